@@ -1,0 +1,22 @@
+import type { Limits } from './types.ts'
+
+const MIB = 1024 * 1024
+
+export const DEFAULT_LIMITS: Readonly<Limits> = {
+  maxPayloadBytes: 32 * MIB,
+  maxDepth: 256,
+  maxQueued: 100_000,
+  maxQueuedBytes: 512 * MIB,
+  queueTimeoutMs: 30_000,
+  timeoutMs: 600_000,
+  graceMs: 1000,
+  drainMs: 30_000,
+  maxContentBytes: 256 * 1024,
+  maxNesting: 8,
+  workerLostMs: 5000,
+  leaseMs: 30_000,
+  perAgent: {},
+}
+
+/** Node runs a timer with a longer delay at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1

@@ -1,0 +1,171 @@
+/** One plugin: a path (from the config's folder) or a package name, with its config if it has one. */
+export type PluginEntry = string | { name: string; config?: unknown }
+
+export interface NatsOptions {
+  servers: string | string[]
+  user?: string
+  password?: string
+  token?: string
+  /** Path to a `.creds` file. */
+  creds?: string
+  /** `true` demands TLS with the system's authorities; the three keys are paths to PEM files. */
+  tls?: true | { ca?: string; cert?: string; key?: string }
+}
+
+export interface PoolOptions {
+  plugins?: PluginEntry[]
+  /** Threads kept while idle. Default 1. */
+  minThreads?: number
+  /** Most calls that run at once on dedicated threads, per worker. Default 16. */
+  maxThreads?: number
+  /** Heap limit of each thread, in MiB. Default 1024. */
+  heapMb?: number
+  /** `agent` gives each active agent one thread, for plugins that remember things between calls. */
+  affinity?: 'agent'
+  /** Added to the environment of the pool's tools. */
+  env?: Record<string, string>
+  /** Run this pool beside the coordinator even when `nats` is set. */
+  embedded?: boolean
+}
+
+export interface ToolOptions {
+  /** Default: `shared` when the tool's `isConcurrencySafe(args)` is true, else `dedicated`. */
+  threading?: 'dedicated' | 'shared'
+  /** Allows two more runs after a lost worker. Default false. */
+  idempotent?: boolean
+  /** Replaces the tool's own `timeoutMs`. */
+  timeoutMs?: number
+  /** Most calls of this tool that one coordinator runs at once. */
+  maxConcurrent?: number
+}
+
+export interface ScopeOptions {
+  allow?: string[]
+  deny?: string[]
+  /** Another named scope, whose restrictions also apply. */
+  parent?: string
+  requireApproval?: string[]
+}
+
+export interface PerAgentLimits {
+  maxConcurrent?: number
+  maxQueued?: number
+  perMinute?: number
+}
+
+/** Limits count per coordinator. Times are in milliseconds. */
+export interface Limits {
+  /** Size of one call's arguments, or of its value. Default 32 MiB. */
+  maxPayloadBytes: number
+  /** Nesting of arguments or of a value. Default 256. */
+  maxDepth: number
+  /** Calls waiting for a worker. Default 100,000. */
+  maxQueued: number
+  /** Arguments waiting for a worker. Default 512 MiB. */
+  maxQueuedBytes: number
+  /** Wait for a worker. Default 30 s. */
+  queueTimeoutMs: number
+  /** Running time of a tool that sets none. Default 10 min. */
+  timeoutMs: number
+  /** Time between firing `exec.signal` and killing the thread. Default 1 s. */
+  graceMs: number
+  /** Time that running calls get to finish at shutdown. Default 30 s. */
+  drainMs: number
+  /** Text per result in a model turn. Default 256 KiB. */
+  maxContentBytes: number
+  /** Levels of tools calling tools. Default 8. */
+  maxNesting: number
+  /** Silence after which a worker is lost. It gets no new calls after 30% of this. Default 5 s. */
+  workerLostMs: number
+  /** Longest broker outage that calls survive; past it a worker stops them. Default 30 s. */
+  leaseMs: number
+  /** None by default. */
+  perAgent: PerAgentLimits
+}
+
+export interface HttpToken {
+  token: string
+  scope?: string
+  /** May name the agent, its `cwd`, its `meta` and a narrower scope per request. */
+  delegate?: boolean
+  /** May see and cancel every call, and answer approvals. */
+  operator?: boolean
+}
+
+export interface HttpOptions {
+  /** Default 7070. */
+  port?: number
+  /** Default 127.0.0.1. */
+  host?: string
+  allowedHosts?: string[]
+  tokens?: HttpToken[]
+}
+
+export type ToolMode = 'native' | 'code' | 'both'
+
+/** What `toolfleet.yaml` holds. */
+export interface FleetConfig {
+  /** Absent: every pool runs embedded. */
+  nats?: string | NatsOptions
+  /** Subject prefix, so that fleets can share a broker. Default `toolfleet`. */
+  namespace?: string
+  coordinator?: { plugins?: PluginEntry[] }
+  pools?: Record<string, PoolOptions>
+  tools?: Record<string, ToolOptions>
+  scopes?: Record<string, ScopeOptions>
+  limits?: Partial<Limits>
+  mode?: ToolMode
+  jobs?: boolean
+  audit?: { file: string }
+  http?: HttpOptions
+}
+
+export interface PluginSpec {
+  name: string
+  config?: unknown
+}
+
+export interface PoolConfig {
+  name: string
+  plugins: PluginSpec[]
+  minThreads: number
+  maxThreads: number
+  heapMb: number
+  affinity?: 'agent'
+  env: Record<string, string>
+  /** Also true for every pool of a config without `nats`. */
+  embedded: boolean
+}
+
+/** `nats` with its file paths made absolute. */
+export interface NatsConfig extends NatsOptions {
+  servers: string[]
+}
+
+/** A checked config with its defaults applied and its variables filled in. */
+export interface Config {
+  /** Absolute path of the file it came from, if any. */
+  file?: string
+  /** Where relative paths start, and the working directory of its pools. */
+  directory: string
+  nats?: NatsConfig
+  namespace: string
+  coordinatorPlugins: PluginSpec[]
+  pools: Map<string, PoolConfig>
+  tools: Map<string, ToolOptions>
+  scopes: Map<string, ScopeOptions>
+  limits: Limits
+  mode: ToolMode
+  jobs: boolean
+  audit?: { file: string }
+  /** Filled in for the `server` role only. */
+  http?: HttpOptions
+  /** Environment variables that hold broker credentials or HTTP tokens. Tools never see them. */
+  secretVariables: string[]
+}
+
+/**
+ * Who reads the config, which decides the `${VAR}`s that must be set. A `server` is a coordinator that also listens on
+ * HTTP; an `operator` needs only the broker.
+ */
+export type ConfigRole = 'coordinator' | 'server' | 'worker' | 'operator'
