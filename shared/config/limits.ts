@@ -18,5 +18,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   perAgent: {},
 }
 
+export const DEFAULT_POOL = { minThreads: 1, maxThreads: 16, heapMb: 1024 } as const
+
 /** Node runs a timer with a longer delay at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1

@@ -1,0 +1,39 @@
+// Compiles the package into dist/, and derives the config's validator and editor schema from its one schema.
+import { spawnSync } from 'node:child_process'
+import { chmodSync, existsSync, writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
+import { Ajv } from 'ajv'
+import standaloneCode from 'ajv/dist/standalone/index.js'
+
+process.chdir(join(import.meta.dirname, '..'))
+
+const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc')
+const { status } = spawnSync(process.execPath, [tsc], { stdio: 'inherit' })
+
+const { CONFIG_SCHEMA } = await import('../dist/shared/config/schema.js')
+const schema = JSON.parse(JSON.stringify(CONFIG_SCHEMA))
+
+const ajv = new Ajv({ allErrors: true, allowUnionTypes: true, ownProperties: true, code: { source: true, esm: true } })
+writeFileSync('dist/shared/config/validate.js', standaloneCode(ajv, ajv.compile(schema)))
+
+const published = { $schema: 'http://json-schema.org/draft-07/schema#', title: 'toolfleet.yaml', ...asWritten(schema) }
+writeFileSync('toolfleet.schema.json', `${JSON.stringify(published, null, 2)}\n`)
+
+if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755)
+process.exitCode = status ?? 1
+
+/** An editor sees the file before the loader fills in variables, reads empty sections and takes numbers as text. */
+function asWritten({ description, default: fallback, ...schema }) {
+  if (schema.items) schema.items = asWritten(schema.items)
+  if (schema.additionalProperties) schema.additionalProperties = asWritten(schema.additionalProperties)
+  for (const [key, child] of Object.entries(schema.properties ?? {})) schema.properties[key] = asWritten(child)
+
+  const notes = { description, default: fallback }
+  if (!schema.type) return notes
+  if (schema.type === 'object' || schema.type === 'array' || schema.required) {
+    return { ...notes, ...schema, type: [schema.type, 'null'].flat() }
+  }
+  if (schema.type === 'string' && !schema.enum) schema.type = ['string', 'number', 'boolean']
+  return { ...notes, anyOf: [schema, { type: 'string', pattern: '\\$\\{[A-Za-z_]' }] }
+}

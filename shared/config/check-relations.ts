@@ -1,0 +1,49 @@
+import { didYouMean } from '../did-you-mean.ts'
+import { DEFAULT_POOL } from './limits.ts'
+import { type ConfigSource, type KeyPath, keyError } from './source.ts'
+import type { FleetConfig } from './types.ts'
+
+/** The rules between keys, which a JSON Schema cannot state. */
+export function checkRelations(source: ConfigSource, config: FleetConfig, runsHere: (pool: string) => boolean): void {
+  const scopes = new Map(Object.entries(config.scopes ?? {}))
+
+  function checkScopeName(path: KeyPath, name: string | undefined) {
+    if (name === undefined || scopes.has(name)) return
+    throw keyError(source, path, `names the unknown scope ${JSON.stringify(name)}. ${didYouMean(name, scopes.keys())}`)
+  }
+
+  const rooted = new Set<string>()
+  for (const [start, { parent }] of scopes) {
+    checkScopeName(['scopes', start, 'parent'], parent)
+    const chain = new Set<string>()
+    for (
+      let name: string | undefined = start;
+      name !== undefined && !rooted.has(name);
+      name = scopes.get(name)?.parent
+    ) {
+      if (chain.has(name)) {
+        throw keyError(source, ['scopes', start, 'parent'], `leads in a circle: ${[...chain, name].join(' -> ')}.`)
+      }
+      chain.add(name)
+    }
+    for (const name of chain) rooted.add(name)
+  }
+
+  const firstUse = new Map<string, number>()
+  for (const [index, { token, scope }] of (config.http?.tokens ?? []).entries()) {
+    const path = ['http', 'tokens', index]
+    checkScopeName([...path, 'scope'], scope)
+    if (firstUse.has(token)) {
+      throw keyError(source, path, `has the same token as http.tokens[${firstUse.get(token)}]. Give each its own.`)
+    }
+    if (token !== undefined) firstUse.set(token, index)
+  }
+
+  for (const [name, pool] of Object.entries(config.pools ?? {})) {
+    // Elsewhere a missing maxThreads may be a variable that this role does not read.
+    const maxThreads = pool.maxThreads ?? (runsHere(name) ? DEFAULT_POOL.maxThreads : Infinity)
+    if (pool.minThreads === undefined || pool.minThreads <= maxThreads) continue
+    const problem = `is ${pool.minThreads}, more than maxThreads (${maxThreads}). Lower it, or raise maxThreads.`
+    throw keyError(source, ['pools', name, 'minThreads'], problem)
+  }
+}

@@ -1,0 +1,128 @@
+import { dirname, resolve } from 'node:path'
+import { listKnown } from '../did-you-mean.ts'
+import { SetupError } from '../setup-error.ts'
+import { checkRelations } from './check-relations.ts'
+import { checkShape } from './check-shape.ts'
+import { createDraft, type Template } from './draft.ts'
+import { DEFAULT_LIMITS, DEFAULT_POOL } from './limits.ts'
+import { type ConfigSource, type KeyPath, objectSource } from './source.ts'
+import type { Config, ConfigRole, FleetConfig, NatsConfig, PluginEntry, PluginSpec, PoolConfig } from './types.ts'
+import { fill, secretVariables, variablesIn } from './variables.ts'
+
+export interface LoadOptions {
+  /** Keeps only these pools. Absent or empty: all of them. */
+  pools?: string[]
+}
+
+/** Reads and checks a config file or object. Every fault is a `SetupError` that names its place. */
+export async function loadConfig(
+  source: string | FleetConfig | Config,
+  role: ConfigRole,
+  options: LoadOptions = {},
+): Promise<Config> {
+  const only = options.pools?.length ? options.pools : undefined
+  if (isLoaded(source)) return keepPools(source, only)
+  const written =
+    typeof source === 'string' ? await (await import('./read-file.ts')).readConfigFile(source) : objectSource(source)
+  return keepPools(resolveConfig(written, role, only), only)
+}
+
+function isLoaded(source: string | FleetConfig | Config): source is Config {
+  const candidate = source as Partial<Config> | null | undefined
+  return candidate?.pools instanceof Map && typeof candidate.directory === 'string'
+}
+
+function keepPools(config: Config, only: string[] | undefined): Config {
+  if (!only) return config
+  const unknown = only.find((name) => !config.pools.has(name))
+  if (unknown !== undefined) {
+    const known = listKnown([...config.pools.keys()])
+    throw new SetupError(`${config.file ?? 'The config'} has no pool ${JSON.stringify(unknown)}. ${known}`)
+  }
+  return { ...config, pools: new Map([...config.pools].filter(([name]) => only.includes(name))) }
+}
+
+function resolveConfig(source: ConfigSource, role: ConfigRole, only: string[] | undefined): Config {
+  const draft = createDraft(source)
+  const written = draft.data as FleetConfig
+  const coordinates = role === 'coordinator' || role === 'server'
+  const isEmbedded = (pool: string) => written.nats === undefined || written.pools?.[pool]?.embedded === true
+
+  function runsHere(pool: string): boolean {
+    if (role === 'worker') return only ? only.includes(pool) : !isEmbedded(pool)
+    return coordinates && isEmbedded(pool)
+  }
+
+  function uses([section, name, key]: KeyPath): boolean {
+    if (section === 'nats' || section === 'namespace') return true
+    if (role === 'operator') return false
+    if (section === 'http') return role === 'server'
+    if (section === 'limits' || section === 'mode' || section === 'jobs') return true
+    if (section !== 'pools') return coordinates
+    if (key === 'embedded') return coordinates || !only || only.includes(String(name))
+    return runsHere(String(name)) || (coordinates && (key === 'plugins' || key === 'affinity'))
+  }
+
+  // `embedded` goes first, since it decides whether the rest of its pool is used.
+  const rank = ({ path }: Template) => (path[2] === 'embedded' ? 0 : 1)
+  const unfilled: Template[] = []
+  for (const template of draft.templates.toSorted((a, b) => rank(a) - rank(b))) {
+    if (uses(template.path) || variablesIn(template.text).length === 0) fill(source, template)
+    else unfilled.push(template)
+  }
+  checkShape(source, draft, unfilled)
+  for (const { holder, path } of unfilled.toReversed()) {
+    if (Array.isArray(holder)) holder.splice(path.at(-1) as number, 1)
+    else delete holder[path.at(-1)!]
+  }
+  checkRelations(source, written, runsHere)
+
+  const directory = source.file ? dirname(source.file) : process.cwd()
+  const pools = Object.entries(written.pools ?? {}).map(([name, pool]): [string, PoolConfig] => [
+    name,
+    {
+      ...DEFAULT_POOL,
+      ...pool,
+      name,
+      plugins: toSpecs(pool.plugins),
+      env: runsHere(name) ? (pool.env ?? {}) : {},
+      embedded: isEmbedded(name),
+    },
+  ])
+  return {
+    file: source.file,
+    directory,
+    nats: written.nats === undefined ? undefined : toNats(written.nats, directory),
+    namespace: written.namespace ?? 'toolfleet',
+    coordinatorPlugins: toSpecs(written.coordinator?.plugins),
+    pools: new Map(pools),
+    tools: new Map(Object.entries(written.tools ?? {})),
+    scopes: new Map(Object.entries(written.scopes ?? {})),
+    limits: { ...DEFAULT_LIMITS, ...written.limits, perAgent: { ...written.limits?.perAgent } },
+    mode: written.mode ?? 'native',
+    jobs: written.jobs ?? false,
+    audit: written.audit?.file ? { file: resolve(directory, written.audit.file) } : undefined,
+    http: role === 'server' ? (written.http ?? {}) : undefined,
+    secretVariables: secretVariables(draft.templates),
+  }
+}
+
+function toSpecs(entries: PluginEntry[] = []): PluginSpec[] {
+  return entries.map((entry) => (typeof entry === 'string' ? { name: entry } : entry)).filter(({ name }) => name)
+}
+
+function toNats(written: NonNullable<FleetConfig['nats']>, directory: string): NatsConfig {
+  const { servers, creds, tls, ...credentials } = typeof written === 'string' ? { servers: written } : written
+  const nats: NatsConfig = {
+    ...credentials,
+    servers: [servers]
+      .flat()
+      .flatMap((urls) => urls.split(',').map((url) => url.trim()))
+      .filter(Boolean),
+  }
+  if (nats.servers.length === 0) throw new SetupError('nats.servers names no server. Give it a URL.')
+  if (creds) nats.creds = resolve(directory, creds)
+  if (tls === true) nats.tls = true
+  else if (tls) nats.tls = Object.fromEntries(Object.entries(tls).map(([key, file]) => [key, resolve(directory, file)]))
+  return nats
+}

@@ -1,0 +1,192 @@
+import { DEFAULT_LIMITS, DEFAULT_POOL, MAX_TIMER_MS } from './limits.ts'
+import type {
+  FleetConfig,
+  HttpOptions,
+  HttpToken,
+  Limits,
+  NatsOptions,
+  PerAgentLimits,
+  PoolOptions,
+  ScopeOptions,
+  ToolOptions,
+} from './types.ts'
+
+export type JsonType = 'string' | 'integer' | 'boolean' | 'object' | 'array'
+
+/** The part of JSON Schema used here. Without `anyOf` or `$ref`, each key has one schema and one possible error. */
+export interface Schema {
+  type?: JsonType | JsonType[]
+  description?: string
+  default?: unknown
+  enum?: string[]
+  pattern?: string
+  minimum?: number
+  maximum?: number
+  minItems?: number
+  items?: Schema
+  properties?: Record<string, Schema>
+  required?: string[]
+  dependencies?: Record<string, string[]>
+  propertyNames?: Schema
+  additionalProperties?: Schema | false
+}
+
+export const PATTERNS = { notBlank: '\\S', subjectToken: '^[A-Za-z0-9_-]{1,64}$', variableName: '^[^=\\s]+$' }
+
+const text = (description?: string): Schema => ({ type: 'string', pattern: PATTERNS.notBlank, description })
+const flag = (description: string): Schema => ({ type: 'boolean', description })
+const choice = (description: string, ...values: string[]): Schema => ({ type: 'string', enum: values, description })
+const list = (description: string, items = text()): Schema => ({ type: 'array', items, description })
+
+function integer(description: string, minimum = 1, maximum = Number.MAX_SAFE_INTEGER): Schema {
+  return { type: 'integer', minimum, maximum, description }
+}
+
+const duration = (description: string, minimum = 1) => integer(`${description}, in ms.`, minimum, MAX_TIMER_MS)
+
+/** Typed by the interface it describes, so that a key added to only one of the two fails the build. */
+function section<T>(
+  properties: Record<keyof T & string, Schema>,
+  rest: Schema = {},
+  defaults: Partial<T> = {},
+): Schema {
+  const entries = Object.entries<Schema>(properties).map(([key, schema]) => [
+    key,
+    { ...schema, default: defaults[key as keyof T] },
+  ])
+  return { type: 'object', properties: Object.fromEntries(entries), additionalProperties: false, ...rest }
+}
+
+function named(description: string, values: Schema, pattern = PATTERNS.notBlank): Schema {
+  return { type: 'object', propertyNames: { type: 'string', pattern }, additionalProperties: values, description }
+}
+
+const plugins = list(
+  'Plugins, loaded in order: each a path or a package name, or {name, config}.',
+  section(
+    { name: text('A path or a package name.'), config: { description: 'Passed to the plugin.' } },
+    { type: ['string', 'object'], pattern: PATTERNS.notBlank, required: ['name'] },
+  ),
+)
+
+const nats = section<NatsOptions>(
+  {
+    servers: { ...list('Broker URLs.'), type: ['string', 'array'], pattern: PATTERNS.notBlank, minItems: 1 },
+    user: text('User name.'),
+    password: text('Password of the user.'),
+    token: text('Authentication token.'),
+    creds: text('Path to a .creds file.'),
+    tls: section(
+      {
+        ca: text('Path to the authority, as PEM.'),
+        cert: text('Path to a client certificate.'),
+        key: text('Its key.'),
+      },
+      { type: ['boolean', 'object'], dependencies: { cert: ['key'], key: ['cert'] }, description: 'Demands TLS.' },
+    ),
+  },
+  {
+    type: ['string', 'object'],
+    pattern: PATTERNS.notBlank,
+    required: ['servers'],
+    description: 'The broker: a URL, or its settings. Absent: every pool runs embedded.',
+  },
+)
+
+const pool = section<PoolOptions>(
+  {
+    plugins,
+    minThreads: integer('Threads kept while idle.', 0, 4096),
+    maxThreads: integer('Most calls that run at once on dedicated threads, per worker.', 1, 4096),
+    heapMb: integer('Heap limit of each thread, in MiB.', 16, 1024 * 1024),
+    affinity: choice('Gives each active agent one thread, for plugins that remember things.', 'agent'),
+    env: named("Added to the environment of the pool's tools.", { type: 'string' }, PATTERNS.variableName),
+    embedded: flag('Run this pool beside the coordinator even when nats is set.'),
+  },
+  {},
+  DEFAULT_POOL,
+)
+
+const tool = section<ToolOptions>({
+  threading: choice('Whether a call has its thread to itself.', 'dedicated', 'shared'),
+  idempotent: flag('Allows two more runs after a lost worker.'),
+  timeoutMs: duration("Replaces the tool's own timeout"),
+  maxConcurrent: integer('Most calls of this tool that one coordinator runs at once.'),
+})
+
+const scope = section<ScopeOptions>({
+  allow: list('Only these tools are visible.'),
+  deny: list('These tools are hidden.'),
+  parent: text('Another scope, whose restrictions also apply.'),
+  requireApproval: list('Calls of these tools wait for an approval.'),
+})
+
+const limits = section<Limits>(
+  {
+    maxPayloadBytes: integer("Size of one call's arguments, or of its value."),
+    maxDepth: integer('Nesting of arguments or of a value.', 1, 1000),
+    maxQueued: integer('Calls waiting for a worker.', 0),
+    maxQueuedBytes: integer('Size of the arguments waiting for a worker.', 0),
+    queueTimeoutMs: duration('Wait for a worker'),
+    timeoutMs: duration('Running time of a tool that sets none'),
+    graceMs: duration('Time between firing exec.signal and killing the thread', 0),
+    drainMs: duration('Time that running calls get to finish at shutdown', 0),
+    maxContentBytes: integer('Text per result in a model turn.'),
+    maxNesting: integer('Levels of tools calling tools.', 0, 1000),
+    workerLostMs: duration('Silence after which a worker is lost'),
+    leaseMs: duration('Longest broker outage that calls survive'),
+    perAgent: section<PerAgentLimits>({
+      maxConcurrent: integer('Calls that one agent runs at once.'),
+      maxQueued: integer('Calls that one agent may have waiting.', 0),
+      perMinute: integer('Calls that one agent may start in a minute.'),
+    }),
+  },
+  { description: 'Limits, counted per coordinator.' },
+  DEFAULT_LIMITS,
+)
+
+const token = section<HttpToken>(
+  {
+    token: text('The bearer token.'),
+    scope: text('The scope of its calls.'),
+    delegate: flag('May name the agent, its cwd, its meta and a narrower scope per request.'),
+    operator: flag('May see and cancel every call, and answer approvals.'),
+  },
+  { required: ['token'] },
+)
+
+const http = section<HttpOptions>(
+  {
+    port: integer('Default 7070; 0 picks a free port.', 0, 65_535),
+    host: text('Address to listen on. Default 127.0.0.1.'),
+    allowedHosts: list('Host headers that are accepted.'),
+    tokens: list('Who may call.', token),
+  },
+  { description: 'Settings of `toolfleet serve`.' },
+)
+
+/** The build turns this into the validator, and into `toolfleet.schema.json` for editors. */
+export const CONFIG_SCHEMA = section<FleetConfig>({
+  nats,
+  namespace: { ...text('Subject prefix, so that fleets can share a broker.'), pattern: PATTERNS.subjectToken },
+  coordinator: section({ plugins }, { description: 'Plugins that load in the coordinator only, such as policy.' }),
+  pools: named('Pools of threads, by name.', pool, PATTERNS.subjectToken),
+  tools: named('Overrides, by tool name.', tool),
+  scopes: named('Standing restrictions, by name.', scope),
+  limits,
+  mode: choice('What a model sees: the tools, Code Mode, or both.', 'native', 'code', 'both'),
+  jobs: flag('Turns on background jobs and their tools.'),
+  audit: section({ file: text('Path of the audit log.') }, { required: ['file'] }),
+  http,
+})
+
+/** Undefined for an unknown key, and inside a plugin's own config. */
+export function childSchema(schema: Schema | undefined, key: string | number): Schema | undefined {
+  if (typeof key === 'number') return schema?.items
+  if (schema?.properties && Object.hasOwn(schema.properties, key)) return schema.properties[key]
+  return schema?.additionalProperties || undefined
+}
+
+export function typesOf(schema: Schema | undefined): JsonType[] {
+  return [schema?.type ?? []].flat()
+}
