@@ -1,0 +1,32 @@
+// Makes a fresh clone ready to run: installs what is missing, then builds. `--broker` also finds or fetches nats-server.
+import { spawnSync } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { findNatsServer } from './nats-server.js'
+
+process.chdir(join(import.meta.dirname, '..'))
+
+if (!existsSync('node_modules')) {
+  run('npm ci --include=dev --ignore-scripts --no-audit --no-fund')
+} else if (!existsSync('node_modules/typescript')) {
+  fail('node_modules lacks the development dependencies. Run: npm ci --include=dev')
+}
+run('node scripts/build.js')
+
+if (process.argv.includes('--broker')) {
+  try {
+    findNatsServer()
+  } catch (error) {
+    fail(error.message)
+  }
+}
+
+function run(command) {
+  const { status } = spawnSync(command, { shell: true, stdio: 'inherit' })
+  if (status !== 0) process.exit(status ?? 1)
+}
+
+function fail(message) {
+  console.error(message)
+  process.exit(1)
+}
