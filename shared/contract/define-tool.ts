@@ -1,0 +1,102 @@
+import type { JsonValue } from '../json/lossless.ts'
+import { ToolArgsError } from './errors.ts'
+import { parameterSchemaSpecToJsonSchema, valueSchemaSpecToJsonSchema } from './schema/compile.ts'
+import type { InferArgs, InferValue, ParameterSchemaSpec, ValueSchemaSpec } from './schema/spec.ts'
+import { validateJsonSchemaValue } from './schema/violations.ts'
+import { ARGUMENTS_ROOT } from './schema/wording.ts'
+import type { ContentBlock, ToolBehavior, ToolDefinition, ToolProjections, ToolRunContext } from './types.ts'
+
+export interface DefineToolOptions<S extends ParameterSchemaSpec, O extends ValueSchemaSpec>
+  extends ToolBehavior<InferArgs<S>, InferValue<NoInfer<O>>> {
+  readonly name: string
+  readonly description: string
+  readonly parameters: S
+  readonly output: { readonly schema: O } & ToolProjections<InferArgs<S>, InferValue<NoInfer<O>>>
+}
+
+export type ContentToolFixtureOptions<S extends ParameterSchemaSpec> = ToolBehavior<InferArgs<S>, ContentBlock[]> &
+  Pick<DefineToolOptions<S, ValueSchemaSpec>, 'name' | 'description' | 'parameters'>
+
+/** In the global registry, because a plugin may load its own copy of this package. */
+const UNCHECKED = Symbol.for('toolfleet.unchecked')
+
+interface Unchecked<Fn> {
+  original: Fn
+  /** The schema that the wrapper enforces. */
+  parameters: object
+}
+
+/** An author's options as they are called at run time, where validation stands in for the inferred types. */
+type UntypedOptions = ToolBehavior<unknown, unknown> & { output: ToolProjections<unknown, JsonValue> }
+type Detached<T> = { [Key in keyof T]: T[Key] }
+
+/** Builds a tool from the schema DSL, with `args` and the returned value typed by their schemas. */
+export function defineTool<const S extends ParameterSchemaSpec, const O extends ValueSchemaSpec>(
+  options: DefineToolOptions<S, O>,
+): ToolDefinition {
+  const { name, description, timeoutMs, idempotent } = options
+  if (timeoutMs !== undefined && !(Number.isFinite(timeoutMs) && timeoutMs > 0)) {
+    throw new Error(`defineTool(${name}): timeoutMs must be a positive finite number`)
+  }
+  const parameters = parameterSchemaSpecToJsonSchema(options.parameters)
+  const schema = valueSchemaSpecToJsonSchema(options.output.schema)
+  const authored = options as unknown as Detached<UntypedOptions>
+  const { execute, isConcurrencySafe, finalizeContent, presentCall, presentResult } = authored
+  const { render, presentationMeta }: Detached<UntypedOptions['output']> = authored.output
+
+  const violationsOf = (args: unknown) => validateJsonSchemaValue(parameters, args, ARGUMENTS_ROOT)
+  const accepts = (args: unknown) => violationsOf(args).length === 0
+  const wrapping = <Fn extends object>(original: Fn, wrapper: Fn): Fn =>
+    Object.defineProperty(wrapper, UNCHECKED, { value: { original, parameters } satisfies Unchecked<Fn> })
+
+  const tool: ToolDefinition = {
+    name,
+    description,
+    parameters: parameters as unknown as ToolDefinition['parameters'],
+    output: presentationMeta ? { schema, render, presentationMeta } : { schema, render },
+    execute: wrapping(execute, async (args: unknown, exec: ToolRunContext) => {
+      const violations = violationsOf(args)
+      if (violations.length > 0) throw new ToolArgsError(violations)
+      return execute(args, exec)
+    }),
+  }
+  if (timeoutMs !== undefined) tool.timeoutMs = timeoutMs
+  if (idempotent !== undefined) tool.idempotent = idempotent
+  if (finalizeContent) tool.finalizeContent = finalizeContent
+  // Cards are also drawn for stored calls, whose arguments may predate the schema: those get the generic card.
+  if (presentCall) tool.presentCall = (args) => (accepts(args) ? presentCall(args) : undefined)
+  if (presentResult) tool.presentResult = (args, result) => (accepts(args) ? presentResult(args, result) : undefined)
+  if (isConcurrencySafe) {
+    tool.isConcurrencySafe = wrapping(isConcurrencySafe, (args: unknown) => accepts(args) && isConcurrencySafe(args))
+  }
+  return tool
+}
+
+/** A tool for tests, whose value is the content blocks it returns. */
+export function defineContentToolFixture<const S extends ParameterSchemaSpec>(
+  options: ContentToolFixtureOptions<S>,
+): ToolDefinition {
+  const schema = { type: 'array', items: { type: 'json' } } as const
+  const output = { schema, render: (_args: unknown, blocks: unknown) => blocks }
+  return defineTool({ ...options, output } as unknown as DefineToolOptions<S, typeof schema>)
+}
+
+function unwrap<Fn extends CallableFunction>(definition: Detached<ToolDefinition>, method: Fn): Fn {
+  const unchecked = (method as { [UNCHECKED]?: Unchecked<Fn> })[UNCHECKED]
+  // A definition that borrows the wrapper under other parameters still needs the wrapper's own check.
+  if (unchecked && unchecked.parameters === definition.parameters) return unchecked.original
+  return Function.prototype.bind.call(method, definition)
+}
+
+/**
+ * The body, for a caller that has validated the arguments against `definition.parameters` itself.
+ * Like any author's function, it may throw or return without a promise.
+ */
+export function uncheckedExecute(definition: Detached<ToolDefinition>): ToolDefinition['execute'] {
+  return unwrap(definition, definition.execute)
+}
+
+/** The same for `isConcurrencySafe`. */
+export function uncheckedConcurrencySafe(definition: Detached<ToolDefinition>): ToolDefinition['isConcurrencySafe'] {
+  return definition.isConcurrencySafe && unwrap(definition, definition.isConcurrencySafe)
+}

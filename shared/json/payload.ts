@@ -1,0 +1,179 @@
+import type { JsonObject, JsonValue } from './lossless.ts'
+import { isBareArray, isJsonScalar, plainKeys, setOwn } from './plain.ts'
+
+export interface PayloadLimits {
+  /** Bytes of UTF-8 JSON. */
+  maxPayloadBytes: number
+  /** Nested arrays and objects: a scalar has depth 0 and `[[]]` has 2. At most 1000, as the walks here recurse. */
+  maxDepth: number
+}
+
+export interface Payload {
+  value: JsonValue
+  /** The size of the value as UTF-8 JSON: exact near the limit, an estimate far below it. */
+  bytes: number
+  /** The binary encoding would alter this value or be slow on it, so it must travel as JSON text. */
+  needsText: boolean
+}
+
+export type PayloadRefusal = 'lossy' | 'too-large' | 'too-deep'
+
+/** No JSON is longer than this many times its counted size: an escape takes 6 bytes, a fraction 25 where 3 count. */
+const MAX_UNDERCOUNT = 9
+/** Below this length a string counts one byte per character, which saves a call into the runtime. */
+const LONG_STRING = 256
+/** Past this size, containers are remembered, so that one reached by many routes is measured once. */
+const REMEMBER_FROM_BYTES = 512 * 1024
+/** An object with more keys is a map, whose shape msgpackr would define as a record and never see again. */
+const MAX_RECORD_KEYS = 128
+
+function numberSize(value: number): number {
+  const magnitude = Math.abs(value)
+  if (magnitude < 100) return magnitude < 10 && Number.isInteger(value) ? 1 : 2
+  return magnitude < 1e3 ? 3 : magnitude < 1e4 ? 4 : 5
+}
+
+function isUnsafeKey(key: string): boolean {
+  return key === '__proto__' || key === 'constructor' || key === 'toJSON' || key === 'hasOwnProperty'
+}
+
+/** One copying walk. Its methods return undefined after setting `refusal`. */
+class PayloadWalk {
+  /** Never more than the true size, so passing the limit is proof of being too large. */
+  size = 0
+  needsText = false
+  refusal: PayloadRefusal = 'lossy'
+  /** Whether the copy holds one container in several places. */
+  shared = false
+  private remembered: Map<object, { copy: JsonValue; size: number }> | undefined
+  private unwound: Set<object> | undefined
+  private readonly maxSize: number
+  private readonly rememberFrom: number
+  private readonly freeze: boolean
+
+  constructor(maxSize: number, rememberFrom: number, freeze: boolean) {
+    this.maxSize = maxSize
+    this.rememberFrom = rememberFrom
+    this.freeze = freeze
+  }
+
+  value(input: unknown, levels: number): JsonValue | undefined {
+    if (typeof input === 'string') return this.text(input)
+    if (typeof input === 'number') {
+      if (!Number.isFinite(input) || Object.is(input, -0)) return undefined
+      this.size += numberSize(input)
+      return input
+    }
+    if (typeof input === 'boolean' || input === null) {
+      this.size += 4
+      return input
+    }
+    return typeof input === 'object' ? this.container(input, levels) : undefined
+  }
+
+  private text(input: string): string | undefined {
+    if (input.length < LONG_STRING) this.size += input.length + 2
+    else if (this.size + input.length > this.maxSize) return this.refuse('too-large')
+    else this.size += Buffer.byteLength(input) + 2
+    if (!input.isWellFormed() || input.charCodeAt(0) === 0xfeff) this.needsText = true
+    return input
+  }
+
+  private container(source: object, levels: number): JsonValue | undefined {
+    const before = this.size
+    const known = this.remembered?.get(source)
+    if (known) {
+      this.shared = true
+      this.size += known.size
+      return this.size > this.maxSize ? this.refuse('too-large') : known.copy
+    }
+    let copy: JsonValue | undefined
+    if (levels === 0) this.refuse('too-deep')
+    else copy = Array.isArray(source) ? this.array(source, levels - 1) : this.object(source, levels - 1)
+    if (copy === undefined) return this.unwind(source)
+    if (this.size > this.rememberFrom) (this.remembered ??= new Map()).set(source, { copy, size: this.size - before })
+    if (this.freeze) Object.freeze(copy)
+    return copy
+  }
+
+  private array(source: unknown[], levels: number): JsonValue | undefined {
+    const { length } = source
+    this.size += length + 1
+    if (this.size + length > this.maxSize) return this.refuse('too-large')
+    if (!isBareArray(source)) return undefined
+    const copy: JsonValue[] = []
+    for (let index = 0; index < length; index++) {
+      const item = this.value(source[index], levels)
+      if (item === undefined) return undefined
+      if (this.size > this.maxSize) return this.refuse('too-large')
+      copy.push(item)
+    }
+    return copy
+  }
+
+  private object(source: object, levels: number): JsonValue | undefined {
+    const keys = plainKeys(source)
+    if (!keys) return undefined
+    if (keys.length > MAX_RECORD_KEYS) this.needsText = true
+    this.size += 2 * keys.length + 1
+    const copy: JsonObject = {}
+    for (const key of keys) {
+      if (this.text(key) === undefined) return undefined
+      const member = this.value((source as Record<string, unknown>)[key], levels)
+      if (member === undefined) return undefined
+      if (this.size > this.maxSize) return this.refuse('too-large')
+      if (isUnsafeKey(key)) {
+        this.needsText = true
+        setOwn(copy, key, member)
+      } else copy[key] = member
+    }
+    return copy
+  }
+
+  private refuse(refusal: PayloadRefusal): undefined {
+    this.refusal = refusal
+  }
+
+  /** A cycle always runs into a limit, so it is looked for only on the way back out, which costs good values nothing. */
+  private unwind(ancestor: object): undefined {
+    this.unwound ??= new Set()
+    if (this.unwound.has(ancestor)) this.refusal = 'lossy'
+    this.unwound.add(ancestor)
+  }
+}
+
+/**
+ * Checks that a value is lossless JSON within the limits, and copies and measures it, in one walk.
+ * Each property is read once; an error from a getter propagates.
+ */
+export function takePayload(input: unknown, limits: PayloadLimits, freeze: boolean): Payload | PayloadRefusal {
+  const { maxPayloadBytes, maxDepth } = limits
+  let walk = new PayloadWalk(maxPayloadBytes, REMEMBER_FROM_BYTES, freeze)
+  let value = walk.value(input, maxDepth)
+  if (value !== undefined && walk.shared) {
+    // The size is now known to be affordable, so every place gets its own copy and its own depth check.
+    walk = new PayloadWalk(maxPayloadBytes, Infinity, freeze)
+    value = walk.value(value, maxDepth)
+  }
+  if (value === undefined) return walk.refusal
+  if (walk.size > maxPayloadBytes) return 'too-large'
+  const bytes = walk.size * MAX_UNDERCOUNT > maxPayloadBytes ? Buffer.byteLength(JSON.stringify(value)) : walk.size
+  return bytes > maxPayloadBytes ? 'too-large' : { value, bytes, needsText: walk.needsText }
+}
+
+/**
+ * Deep-freezes, in place, what a decoder has just produced (so no getters, symbol keys or holes).
+ * False if it holds anything but lossless JSON or is too deep; it may then be partly frozen.
+ */
+export function freezeDecoded(value: unknown, maxDepth: number): value is JsonValue {
+  if (typeof value !== 'object' || value === null) return isJsonScalar(value)
+  if (maxDepth === 0) return false
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) if (!freezeDecoded(value[index], maxDepth - 1)) return false
+  } else {
+    if (Object.getPrototypeOf(value) !== Object.prototype) return false
+    for (const key in value) if (!freezeDecoded((value as JsonObject)[key], maxDepth - 1)) return false
+  }
+  Object.freeze(value)
+  return true
+}
