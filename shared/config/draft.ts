@@ -36,31 +36,26 @@ export function createDraft(source: ConfigSource): Draft {
 
     ancestors.add(value)
     const entries = Array.isArray(value) ? [...value.entries()] : presentEntries(value, schema)
-    const copies = entries.map(([key, child]) => [key, copy(child, childSchema(schema, key), [...path, key])] as const)
-    ancestors.delete(value)
-
-    const holder = Array.isArray(value) ? copies.map(([, child]) => child) : Object.fromEntries(copies)
-    for (const [key, text] of copies) {
-      if (typeof text !== 'string' || !text.includes('${')) continue
-      templates.push({
-        text,
-        path: [...path, key],
-        schema: childSchema(schema, key),
-        holder: holder as Template['holder'],
-      })
+    // Every key is made an own property first, so that assigning to `__proto__` stores data.
+    const holder = (Array.isArray(value) ? [] : Object.fromEntries(entries)) as Template['holder']
+    for (const [key, child] of entries) {
+      const place = { path: [...path, key], schema: childSchema(schema, key) }
+      holder[key] = copy(child, place.schema, place.path)
+      if (typeof child === 'string' && child.includes('${')) templates.push({ ...place, text: child, holder })
     }
+    ancestors.delete(value)
     return holder
   }
 
   return { data: copy(source.data, CONFIG_SCHEMA, []), templates }
 }
 
-/** A section whose lines are all commented out counts as absent. */
+/** A section (`nats` and a plugin's `config` are such) whose lines are all commented out counts as absent. */
 function presentEntries(map: Record<string, unknown>, schema: Schema | undefined): [string, unknown][] {
   return Object.entries(map).filter(([key, value]) => {
+    if (value !== null) return value !== undefined
     const child = schema?.properties && childSchema(schema, key)
-    const isSection = child?.type === 'object' || child?.required !== undefined || (child && !child.type)
-    return value !== undefined && !(value === null && isSection)
+    return !(child && (child.type === 'object' || child.type === undefined || child.required))
   })
 }
 

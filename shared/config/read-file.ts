@@ -20,7 +20,9 @@ const QUOTE_IT = 'Put the value in quotes.'
 
 /** In place of the parser's messages that quote the file, which may hold a password, or that give no next step. */
 const SYNTAX_PROBLEMS: Partial<Record<ErrorCode, string>> = {
+  BAD_DIRECTIVE: 'a line starts with "%". Comments start with "#".',
   BAD_DQ_ESCAPE: 'a backslash in double quotes starts an escape. Use single quotes.',
+  BAD_SCALAR_START: `a value starts with a reserved character, such as "@". ${QUOTE_IT}`,
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation here and on the next line, and quote a value that holds ": ".',
   MULTIPLE_DOCS: 'a second document starts here. Remove the "---".',
   TAB_AS_INDENT: 'this line is indented with a tab. Use spaces.',
@@ -30,7 +32,8 @@ const SYNTAX_PROBLEMS: Partial<Record<ErrorCode, string>> = {
 
 export async function readConfigFile(name: string): Promise<ConfigSource> {
   const file = resolve(name)
-  const text = await readText(name)
+  // YAML ends a line at a lone CR, but the parser does not, so a leading comment would swallow the file.
+  const text = (await readText(name)).replace(/\r(?!\n)/g, '\n')
   const lineCounter = new LineCounter()
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' })
   const position = (offset: number) => {
@@ -75,6 +78,8 @@ async function readText(name: string): Promise<string> {
 function explain(fault: YAMLError, text: string): string {
   const [start] = fault.pos
   if (text.startsWith('${', start - 1)) return `a variable inside [ ] or { } needs quotes, as in '\${NAME}'.`
+  if (text.startsWith('```', start)) return 'remove the ``` lines around the config.'
+  if (/^.*\u00a0/.test(text.slice(start))) return 'this line holds a no-break space. Replace it with a plain one.'
   if (fault.code === 'DUPLICATE_KEY') {
     const key = /^["']?([\w.-]*)/.exec(text.slice(start))![1]
     return `the key "${key}" appears twice. Keep one, or merge them.`
