@@ -27,7 +27,10 @@ interface Unchecked<Fn> {
 }
 
 /** An author's options as they are called at run time, where validation stands in for the inferred types. */
-type UntypedOptions = ToolBehavior<unknown, unknown> & { output: ToolProjections<unknown, JsonValue> }
+type UntypedOptions = Detached<ToolBehavior<unknown, unknown>> & {
+  output: Detached<ToolProjections<unknown, JsonValue>>
+}
+/** Methods as plain functions, to be called without `this`. */
 type Detached<T> = { [Key in keyof T]: T[Key] }
 
 /** Builds a tool from the schema DSL, with `args` and the returned value typed by their schemas. */
@@ -40,9 +43,9 @@ export function defineTool<const S extends ParameterSchemaSpec, const O extends 
   }
   const parameters = parameterSchemaSpecToJsonSchema(options.parameters)
   const schema = valueSchemaSpecToJsonSchema(options.output.schema)
-  const authored = options as unknown as Detached<UntypedOptions>
+  const authored = options as unknown as UntypedOptions
   const { execute, isConcurrencySafe, finalizeContent, presentCall, presentResult } = authored
-  const { render, presentationMeta }: Detached<UntypedOptions['output']> = authored.output
+  const { render, presentationMeta } = authored.output
 
   const violationsOf = (args: unknown) => validateJsonSchemaValue(parameters, args, ARGUMENTS_ROOT)
   const accepts = (args: unknown) => violationsOf(args).length === 0

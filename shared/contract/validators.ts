@@ -33,9 +33,9 @@ function shared(schema: unknown, root: string, create: (constraints: string) => 
   return validator
 }
 
-/** Ajv skips a property named `__proto__`, and overflows the stack on a huge schema. */
+/** Ajv skips a property named `__proto__`, does not require one with an empty name, and overflows the stack on a huge schema. */
 function suitsAjv(constraints: string): boolean {
-  return !constraints.includes('"__proto__"') && constraints.split('{').length <= SAFE_NODE_COUNT
+  return !/"(?:__proto__)?":/.test(constraints) && constraints.split('{').length <= SAFE_NODE_COUNT
 }
 
 function subsetValidator(constraints: string, root: string): Validator {

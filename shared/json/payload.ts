@@ -1,5 +1,5 @@
 import type { JsonObject, JsonValue } from './lossless.ts'
-import { isBareArray, isJsonScalar, plainKeys, setOwn } from './plain.ts'
+import { isBareArray, isJsonNumber, isJsonScalar, plainKeys, setOwn } from './plain.ts'
 
 export interface PayloadLimits {
   /** Bytes of UTF-8 JSON. */
@@ -27,9 +27,10 @@ const REMEMBER_FROM_BYTES = 512 * 1024
 /** An object with more keys is a map, whose shape msgpackr would define as a record and never see again. */
 const MAX_RECORD_KEYS = 128
 
+/** At most the length of the number's JSON. */
 function numberSize(value: number): number {
   const magnitude = Math.abs(value)
-  if (magnitude < 100) return magnitude < 10 && Number.isInteger(value) ? 1 : 2
+  if (magnitude < 100) return !Number.isInteger(value) ? 3 : magnitude < 10 ? 1 : 2
   return magnitude < 1e3 ? 3 : magnitude < 1e4 ? 4 : 5
 }
 
@@ -60,7 +61,7 @@ class PayloadWalk {
   value(input: unknown, levels: number): JsonValue | undefined {
     if (typeof input === 'string') return this.text(input)
     if (typeof input === 'number') {
-      if (!Number.isFinite(input) || Object.is(input, -0)) return undefined
+      if (!isJsonNumber(input)) return undefined
       this.size += numberSize(input)
       return input
     }
@@ -101,12 +102,21 @@ class PayloadWalk {
     this.size += length + 1
     if (this.size + length > this.maxSize) return this.refuse('too-large')
     if (!isBareArray(source)) return undefined
-    const copy: JsonValue[] = []
+    // Growing an array item by item costs as much as all the checks.
+    const copy = Array<JsonValue>(length)
     for (let index = 0; index < length; index++) {
-      const item = this.value(source[index], levels)
+      const input = source[index]
+      // Handled in the loop, a number stays unboxed.
+      if (typeof input === 'number') {
+        if (!isJsonNumber(input)) return undefined
+        this.size += numberSize(input)
+        copy[index] = input
+        continue
+      }
+      const item = this.value(input, levels)
       if (item === undefined) return undefined
       if (this.size > this.maxSize) return this.refuse('too-large')
-      copy.push(item)
+      copy[index] = item
     }
     return copy
   }
@@ -169,7 +179,10 @@ export function freezeDecoded(value: unknown, maxDepth: number): value is JsonVa
   if (typeof value !== 'object' || value === null) return isJsonScalar(value)
   if (maxDepth === 0) return false
   if (Array.isArray(value)) {
-    for (let index = 0; index < value.length; index++) if (!freezeDecoded(value[index], maxDepth - 1)) return false
+    for (let index = 0; index < value.length; index++) {
+      const item: unknown = value[index]
+      if (typeof item === 'number' ? !isJsonNumber(item) : !freezeDecoded(item, maxDepth - 1)) return false
+    }
   } else {
     if (Object.getPrototypeOf(value) !== Object.prototype) return false
     for (const key in value) if (!freezeDecoded((value as JsonObject)[key], maxDepth - 1)) return false

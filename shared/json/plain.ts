@@ -1,6 +1,6 @@
 import { inspect, types } from 'node:util'
 
-const LONG_ARRAY = 64
+const LONG_ARRAY = 40
 const SHAPE_ONLY = { showHidden: true, maxArrayLength: 0, depth: 0, customInspect: false, breakLength: Infinity }
 
 /** Finite and not -0, which JSON would turn into 0. */

@@ -1,4 +1,4 @@
-import type { Ajv, ErrorObject, FuncKeywordDefinition, Options } from 'ajv'
+import type { Ajv, CodeKeywordDefinition, ErrorObject, FuncKeywordDefinition, Options } from 'ajv'
 import type { JsonValue } from '../../json/lossless.ts'
 import { describeThrown, JsonSchemaError } from '../errors.ts'
 import type { JsonSchemaNode } from '../schema/subset.ts'
@@ -96,10 +96,26 @@ function withBareNotes(code: string): string {
   )
 }
 
+/** Ajv's `contains` keeps an error for every item that does not match, and copies them all at each `$ref`. */
+function forgetMisses(contains: CodeKeywordDefinition): void {
+  const generate = contains.code
+  contains.code = (context) => {
+    const checkItem = context.subschema.bind(context)
+    context.subschema = (...args) => {
+      const checked = checkItem(...args)
+      context.reset()
+      return checked
+    }
+    generate(context)
+  }
+}
+
 function createAjv({ dialect, patterns, refCount }: PreparedSchema): Ajv {
   const regExp = Object.assign((source: string) => patterns.get(source)!, { code: 'linearPattern' })
   const options: Options = {
     ...OPTIONS,
+    // The unrolled form of `required` lets a property with an empty name be missing.
+    loopRequired: 1,
     verbose: true,
     passContext: true,
     formats: knownFormats(),
@@ -107,6 +123,7 @@ function createAjv({ dialect, patterns, refCount }: PreparedSchema): Ajv {
   }
   const ajv =
     dialect === 'draft-07' ? new (library('ajv').Ajv)(options) : new (library('ajv/dist/2020.js').Ajv2020)(options)
+  forgetMisses(ajv.getKeyword('contains') as CodeKeywordDefinition)
   for (const definition of ownKeywords(refCount)) {
     ajv.removeKeyword(definition.keyword).addKeyword({ ...definition, errors: false })
   }

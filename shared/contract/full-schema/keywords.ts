@@ -58,7 +58,15 @@ export const ONLY_2020 = [
   'unevaluatedProperties',
 ]
 
-export function isNameList(value: unknown): boolean {
+/** Keywords whose schemas apply to the same value as their parent, rather than to a part of it. */
+export const IN_PLACE = ['allOf', 'anyOf', 'dependencies', 'dependentSchemas', 'else', 'if', 'not', 'oneOf', 'then']
+
+/** Ajv would not miss a dependency with an empty name. */
+export function isDependencyList(value: unknown): boolean {
+  return isNameList(value) && !value.includes('')
+}
+
+function isNameList(value: unknown): value is string[] {
   return Array.isArray(value) && value.every((name) => typeof name === 'string')
 }
 
@@ -90,8 +98,9 @@ const SHAPES: Shape[] = [
   { keywords: ['required'], expected: 'an array of strings', fits: isNameList },
   {
     keywords: ['dependentRequired'],
-    expected: 'an object of arrays of strings',
-    fits: (value) => isPlainObject(value) && Object.values(value).every(isNameList),
+    expected: 'an object of arrays of non-empty names, with no key __proto__',
+    fits: (value) =>
+      isPlainObject(value) && Object.values(value).every(isDependencyList) && !Object.hasOwn(value, '__proto__'),
   },
   { keywords: ['enum'], expected: 'a non-empty array', fits: (value) => Array.isArray(value) && value.length > 0 },
   { keywords: ['const'], expected: 'a JSON value', fits: () => true },

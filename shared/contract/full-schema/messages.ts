@@ -9,6 +9,7 @@ import {
   undeclaredProperty,
   violationAt,
 } from '../schema/wording.ts'
+import { REF_METER } from './prepare.ts'
 
 /** A pointer does not say whether `/0` is an index or a key, so the value is asked. */
 function pathOf(pointer: string, root: JsonValue): string {
@@ -20,6 +21,10 @@ function pathOf(pointer: string, root: JsonValue): string {
     value = (value as JsonObject)[key]!
   }
   return path
+}
+
+function schemaText(schema: unknown): string {
+  return JSON.stringify(schema, (key, value: unknown) => (key === REF_METER ? undefined : value))
 }
 
 /** By keyword; `%` stands for the keyword's value. */
@@ -58,12 +63,12 @@ function complaintOf({ keyword, params, schema }: ErrorObject): string {
     case 'contains': {
       const { minContains, maxContains } = params
       const count = maxContains === undefined ? `at least ${minContains}` : `${minContains} to ${maxContains}`
-      return `must hold ${count} item(s) matching ${JSON.stringify(schema)}`
+      return `must hold ${count} item(s) matching ${schemaText(schema)}`
     }
     case 'propertyNames':
-      return `must not have a property named "${params.propertyName}" (propertyNames: ${JSON.stringify(schema)})`
+      return `must not have a property named "${params.propertyName}" (propertyNames: ${schemaText(schema)})`
     default:
-      return (COMPLAINTS[keyword] ?? `must satisfy ${keyword}`).replace('%', () => JSON.stringify(schema))
+      return (COMPLAINTS[keyword] ?? `must satisfy ${keyword}`).replace('%', () => schemaText(schema))
   }
 }
 

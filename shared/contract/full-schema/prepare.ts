@@ -1,7 +1,8 @@
 import type { JsonObject, JsonValue } from '../../json/lossless.ts'
-import { isPlainObject } from '../../json/plain.ts'
+import { freezeDecoded } from '../../json/payload.ts'
+import { isPlainObject, setOwn } from '../../json/plain.ts'
 import { describeThrown, JsonSchemaError } from '../errors.ts'
-import { isAnnotation, isNameList, keywordComplaint, nestingOf, ONLY_2020 } from './keywords.ts'
+import { IN_PLACE, isAnnotation, isDependencyList, keywordComplaint, nestingOf, ONLY_2020 } from './keywords.ts'
 import { type LinearPattern, linearPattern } from './patterns.ts'
 
 export type Dialect = 'draft-07' | '2020-12'
@@ -22,6 +23,8 @@ export interface PreparedSchema {
 /** Ajv nests one block per property, so compiling a schema with thousands overflows the stack. */
 export const SAFE_NODE_COUNT = 300
 
+const MAX_SCHEMA_DEPTH = 256
+
 function pointerTo(parent: string, key: string): string {
   return `${parent}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`
 }
@@ -30,20 +33,27 @@ class Preparation {
   readonly violations: string[] = []
   readonly patterns = new Map<string, LinearPattern>()
   readonly refs: { target: string; path: string }[] = []
-  /** The JSON pointer of every subschema. */
-  readonly pointers = new Set<string>()
+  /** The JSON pointer of every subschema, with those of the schemas it applies to the very same value. */
+  readonly pointers = new Map<string, string[]>()
   /** The path of a keyword that only this dialect has. */
   readonly needs: Partial<Record<Dialect, string>> = {}
-  hasNames = false
+  /** A path at which each keyword is used. */
+  readonly used = new Map<string, string>()
 
   schema(node: JsonValue, path: string, pointer: string): JsonValue {
-    this.pointers.add(pointer)
+    const inPlace: string[] = []
+    this.pointers.set(pointer, inPlace)
     if (typeof node === 'boolean') return node
     if (!isPlainObject(node)) return this.report(path, 'must be a schema object or a boolean')
     const prepared: JsonObject = {}
     for (const [keyword, value] of Object.entries(node)) {
-      if (!isAnnotation(keyword))
-        prepared[keyword] = this.keyword(keyword, value, `${path}.${keyword}`, pointerTo(pointer, keyword))
+      if (isAnnotation(keyword)) continue
+      const keywordPointer = pointerTo(pointer, keyword)
+      setOwn(prepared, keyword, this.keyword(keyword, value, `${path}.${keyword}`, keywordPointer))
+      if (keyword === '$ref') inPlace.push(value as string)
+      else if (!IN_PLACE.includes(keyword)) continue
+      else if (nestingOf(keyword, value) === 'schema') inPlace.push(keywordPointer)
+      else for (const key of Object.keys(value ?? {})) inPlace.push(pointerTo(keywordPointer, key))
     }
     if ('nullable' in node && !('type' in node)) this.report(`${path}.nullable`, 'requires type')
     if (node.nullable === false) delete prepared.nullable
@@ -63,6 +73,7 @@ class Preparation {
 
   private keyword(keyword: string, value: JsonValue, path: string, pointer: string): JsonValue {
     const nesting = nestingOf(keyword, value)
+    this.used.set(keyword, path)
     if (ONLY_2020.includes(keyword)) this.needs['2020-12'] ??= path
     if (keyword === 'additionalItems' || (keyword === 'items' && nesting === 'list')) this.needs['draft-07'] ??= path
     if (nesting === 'schema') return this.schema(value, path, pointer)
@@ -75,7 +86,6 @@ class Preparation {
     if (complaint) return this.report(path, complaint)
     if (keyword === 'pattern') this.pattern(value as string, path)
     if (keyword === '$ref') this.refs.push({ target: value as string, path })
-    if (keyword === '$id' || keyword === '$anchor') this.hasNames = true
     return value
   }
 
@@ -85,7 +95,7 @@ class Preparation {
       const memberPath = `${path}.${key}`
       if (key === '__proto__' && keyword !== 'properties') this.report(memberPath, 'cannot be enforced under that name')
       if (keyword === 'patternProperties') this.pattern(key, memberPath)
-      if (keyword === 'dependencies' && isNameList(member)) return [key, member]
+      if (keyword === 'dependencies' && isDependencyList(member)) return [key, member]
       return [key, this.schema(member, memberPath, pointerTo(pointer, key))]
     })
     return Object.fromEntries(entries)
@@ -97,6 +107,13 @@ class Preparation {
     } catch (error) {
       this.report(path, `is not a supported pattern: ${describeThrown(error).message}`)
     }
+  }
+
+  /** Whether following references from here can come back without stepping into a property or an item. */
+  loops(start: string): boolean {
+    const reached = new Set(this.pointers.get(start))
+    for (const pointer of reached) for (const next of this.pointers.get(pointer) ?? []) reached.add(next)
+    return reached.has(start)
   }
 
   /** Without `$schema`, the keywords in use decide. */
@@ -120,14 +137,23 @@ class Preparation {
 
 /** Checks a full JSON Schema without compiling it. Throws a `JsonSchemaError` for all that could not be enforced. */
 export function prepareSchema(raw: JsonObject): PreparedSchema {
+  if (!freezeDecoded(raw, MAX_SCHEMA_DEPTH)) {
+    throw new JsonSchemaError([`schema must not be nested more than ${MAX_SCHEMA_DEPTH} levels deep`])
+  }
   const preparation = new Preparation()
-  const { violations, patterns, pointers, refs } = preparation
+  const { violations, patterns, pointers, refs, used } = preparation
   const schema = preparation.schema(raw, 'schema', '#') as JsonObject
   const dialect = preparation.dialect(raw.$schema)
-  let needsTrial = preparation.hasNames || pointers.size > SAFE_NODE_COUNT
+  const unevaluatedItems = used.get('unevaluatedItems')
+  // Ajv takes `contains` to have evaluated every item.
+  if (unevaluatedItems && used.has('contains'))
+    preparation.report(unevaluatedItems, 'cannot be enforced together with contains')
+  const hasNames = used.has('$id') || used.has('$anchor')
+  let needsTrial = hasNames || pointers.size > SAFE_NODE_COUNT
   for (const { target, path } of refs) {
-    if (preparation.hasNames || target.includes('%')) needsTrial = true
+    if (hasNames || target.includes('%')) needsTrial = true
     else if (!pointers.has(target)) preparation.report(path, `names "${target}" which is not a schema in this document`)
+    else if (preparation.loops(target)) preparation.report(path, 'is circular')
   }
   if (violations.length > 0) throw new JsonSchemaError(violations)
   return { schema, dialect, patterns, refCount: refs.length, needsTrial }

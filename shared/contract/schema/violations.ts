@@ -92,10 +92,13 @@ class ValueCheck {
   private *array({ items }: JsonSchemaNode, value: unknown, path: string): Descent<void> {
     if (!Array.isArray(value)) return this.report(path, 'must be an array')
     const start = this.violations.length
-    for (let index = 0; items && index < value.length && !this.full; index++) {
-      const item: unknown = value[index]
-      if (item === undefined && !(index in value)) continue
-      if (!this.passes(items, item)) yield this.value(items, item, childPath(path, index))
+    if (items) {
+      for (const index of value.keys()) {
+        if (this.full) return
+        const item: unknown = value[index]
+        if (item === undefined && !(index in value)) continue
+        if (!this.passes(items, item)) yield this.value(items, item, childPath(path, index))
+      }
     }
     if (this.knownLossless || this.violations.length > start) return
     if (!(items ? isPlainArray(value) : holdsJson([value], 0))) this.report(path, 'must be a dense lossless JSON array')
