@@ -103,7 +103,8 @@ class PayloadWalk {
     if (this.size + length > this.maxSize) return this.refuse('too-large')
     if (!isBareArray(source)) return undefined
     // Growing an array item by item costs as much as all the checks.
-    const copy = Array<JsonValue>(length)
+    // oxlint-disable-next-line unicorn/no-new-array
+    const copy = new Array<JsonValue>(length)
     for (let index = 0; index < length; index++) {
       const input = source[index]
       // Handled in the loop, a number stays unboxed.
