@@ -1,0 +1,83 @@
+import { type ChildProcess, fork } from 'node:child_process'
+import { createRequire } from 'node:module'
+import { newBootId } from '../ids.ts'
+import { SetupError } from '../setup-error.ts'
+import type { FromPoolProcess, PoolSpec, ToPoolProcess } from './pool-spec.ts'
+import { endSpawned, kill } from './spawned.ts'
+
+/** What a draining process gets, beyond its own limits, to exit by itself. */
+const EXIT_ALLOWANCE_MS = 5000
+
+export interface PoolProcessEvents {
+  frame(frame: Uint8Array): void
+  draining(): void
+}
+
+/** The parent's handle on one life of one pool process. */
+export class PoolProcess {
+  readonly id = newBootId()
+  /** Gives its plugins' files, or rejects with a `SetupError` if it cannot start. */
+  readonly serving: Promise<string[]>
+  /** Resolves, with the way it ended, once it and everything it spawned are gone. */
+  readonly ended: Promise<string>
+  private readonly child: ChildProcess
+  private readonly spec: PoolSpec
+
+  constructor(spec: PoolSpec, events: PoolProcessEvents) {
+    this.spec = spec
+    this.child = fork(createRequire(import.meta.url).resolve('#pool-process'), [spec.pool.name], {
+      cwd: spec.directory,
+      env: toolEnvironment(spec),
+      execArgv: [],
+      serialization: 'advanced',
+      // Its own process group: a terminal's Ctrl-C is for the parent, which decides between cancelling and draining.
+      detached: process.platform !== 'win32',
+      // What tools print must never mix with the parent's stdout, which may carry results or MCP.
+      stdio: ['ignore', 2, 2, 'ipc'],
+    })
+    this.ended = new Promise<string>((resolve) => {
+      this.child.on('error', (error) => resolve(`could not be started (${error.message})`))
+      this.child.on('exit', (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`))
+    }).then(async (how) => {
+      await endSpawned({ marker: `${this.id}.` })
+      if (this.child.pid) kill(-this.child.pid)
+      return how
+    })
+    this.serving = new Promise((resolve, reject) => {
+      this.child.on('message', (message: FromPoolProcess) => {
+        if (message instanceof Uint8Array) events.frame(message)
+        else if (message.type === 'serving') resolve(message.sourceFiles)
+        else if (message.type === 'failed') reject(new SetupError(message.message))
+        else if (message.type === 'draining') events.draining()
+      })
+      void this.ended.then((how) => reject(new SetupError(`the process of pool "${spec.pool.name}" ${how} while starting`)))
+    })
+    this.send({ type: 'start', id: this.id, spec })
+  }
+
+  get pid(): number | undefined {
+    return this.child.pid
+  }
+
+  send(message: ToPoolProcess): void {
+    // A failed write means that the process is dying, which `ended` reports.
+    if (this.child.connected) this.child.send(message, () => undefined)
+  }
+
+  async drain(): Promise<void> {
+    const { drainMs, graceMs } = this.spec.limits
+    this.send({ type: 'drain' })
+    const timer = setTimeout(() => this.kill(), drainMs + graceMs + EXIT_ALLOWANCE_MS)
+    await this.ended
+    clearTimeout(timer)
+  }
+
+  kill(): void {
+    this.child.kill('SIGKILL')
+  }
+}
+
+function toolEnvironment({ secretVariables, pool }: PoolSpec): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => !secretVariables.includes(name))
+  return { ...Object.fromEntries(inherited), ...pool.env }
+}

@@ -1,0 +1,27 @@
+import type { Config, Limits, NatsConfig, PoolConfig } from '../config/types.ts'
+
+/** All that a pool process needs to know. It travels over IPC, since it can hold the broker's credentials. */
+export interface PoolSpec {
+  pool: PoolConfig
+  directory: string
+  namespace: string
+  /** Absent: frames travel over IPC, to the parent. */
+  nats: NatsConfig | undefined
+  limits: Limits
+  jobs: boolean
+  secretVariables: string[]
+}
+
+export function poolSpec(config: Config, pool: PoolConfig, link: 'nats' | 'ipc'): PoolSpec {
+  const { directory, namespace, limits, jobs, secretVariables } = config
+  return { pool, directory, namespace, nats: link === 'nats' ? config.nats : undefined, limits, jobs, secretVariables }
+}
+
+export type ToPoolProcess = Uint8Array | { type: 'start'; id: string; spec: PoolSpec } | { type: 'drain' }
+
+export type FromPoolProcess =
+  | Uint8Array
+  | { type: 'serving'; sourceFiles: string[] }
+  | { type: 'failed'; message: string }
+  /** It takes no more calls and will exit, so its successor can start now. */
+  | { type: 'draining' }

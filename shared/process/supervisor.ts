@@ -1,0 +1,138 @@
+import { log } from '../log.ts'
+import { EVERYONE } from '../wire/link.ts'
+import { PoolProcess } from './pool-process.ts'
+import type { PoolSpec } from './pool-spec.ts'
+
+/** A process that lived this long was not in a crash loop. */
+const STABLE_AFTER_MS = 10_000
+
+export interface SupervisorEvents {
+  /** Only an embedded pool sends frames this way. */
+  frame?(frame: Uint8Array): void
+  gone(workerId: string, reason: string): void
+}
+
+/** The wait before the next try. The first is immediate, and a crash loop slows to one try in ten seconds. */
+export function backoffMs(failures: number): number {
+  return failures <= 1 ? 0 : Math.min(10_000, 50 * 2 ** (failures - 1))
+}
+
+/** Keeps one process of a pool serving, and reports each death at once. */
+export class PoolSupervisor {
+  sourceFiles: string[] = []
+  private readonly events: SupervisorEvents
+  private readonly processes = new Map<string, PoolProcess>()
+  private current: PoolProcess | undefined
+  private currentServes = false
+  private failures = 0
+  private restartTimer: NodeJS.Timeout | undefined
+  private closed = false
+
+  constructor(events: SupervisorEvents) {
+    this.events = events
+  }
+
+  get serving(): boolean {
+    return this.currentServes
+  }
+
+  /**
+   * Starts a process and waits until it serves. Then either `commit`, which lets it replace the current one, or
+   * `abandon` must follow, so that several pools can change together or not at all.
+   */
+  async prepare(spec: PoolSpec): Promise<{ commit(): void; abandon(): Promise<void> }> {
+    const next = this.launch(spec)
+    try {
+      await next.serving
+    } catch (error) {
+      next.kill()
+      await next.ended
+      throw error
+    }
+    return {
+      commit: () => {
+        clearTimeout(this.restartTimer)
+        const previous = this.current
+        this.adopt(next, spec)
+        void previous?.drain()
+      },
+      abandon: () => next.drain(),
+    }
+  }
+
+  send(to: string, frame: Uint8Array): void {
+    if (to !== EVERYONE) this.processes.get(to)?.send(frame)
+    else for (const child of this.processes.values()) child.send(frame)
+  }
+
+  /** Lets running calls finish. */
+  async close(): Promise<void> {
+    this.closed = true
+    this.currentServes = false
+    clearTimeout(this.restartTimer)
+    await Promise.all([...this.processes.values()].map((child) => child.drain()))
+  }
+
+  private launch(spec: PoolSpec): PoolProcess {
+    const child: PoolProcess = new PoolProcess(spec, {
+      frame: (frame) => this.events.frame?.(frame),
+      draining: () => this.restart(child, spec, 'is draining'),
+    })
+    this.processes.set(child.id, child)
+    void child.ended.then((how) => {
+      this.processes.delete(child.id)
+      this.events.gone(child.id, `its pool process ${how}`)
+    })
+    return child
+  }
+
+  private adopt(child: PoolProcess, spec: PoolSpec): void {
+    this.current = child
+    this.currentServes = false
+    const stable = setTimeout(() => {
+      if (this.current === child) this.failures = 0
+    }, STABLE_AFTER_MS).unref()
+    child.serving.then(
+      (sourceFiles) => {
+        if (this.current !== child) return
+        this.currentServes = !this.closed
+        this.sourceFiles = sourceFiles
+      },
+      (error: Error) => {
+        if (!this.closed) log().error({ pool: spec.pool.name }, error.message)
+        child.kill()
+      },
+    )
+    void child.ended.then((how) => {
+      clearTimeout(stable)
+      this.restart(child, spec, how)
+    })
+  }
+
+  private restart(child: PoolProcess, spec: PoolSpec, how: string): void {
+    if (this.closed || child !== this.current) return
+    this.current = undefined
+    this.currentServes = false
+    const waitMs = backoffMs(++this.failures)
+    log().warn({ pool: spec.pool.name, worker: child.id }, `the pool process ${how}; starting another in ${waitMs} ms`)
+    this.restartTimer = setTimeout(() => this.adopt(this.launch(spec), spec), waitMs)
+  }
+}
+
+/** Starts or replaces the processes of several pools. If one cannot start, none is replaced. */
+export async function preparePools(pools: [PoolSupervisor, PoolSpec][]): Promise<{ commit(): void; abandon(): Promise<void> }> {
+  const attempts = await Promise.allSettled(pools.map(([supervisor, spec]) => supervisor.prepare(spec)))
+  const prepared = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []))
+  const abandon = async () => void (await Promise.all(prepared.map((pool) => pool.abandon())))
+  const failed = attempts.find((attempt) => attempt.status === 'rejected')
+  if (failed) {
+    await abandon()
+    throw failed.reason
+  }
+  return {
+    commit() {
+      for (const pool of prepared) pool.commit()
+    },
+    abandon,
+  }
+}

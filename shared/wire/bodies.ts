@@ -1,0 +1,83 @@
+import { Packr } from 'msgpackr'
+import type { ToolFailure, UserMessage } from '../contract/types.ts'
+import type { JsonValue } from '../json/lossless.ts'
+import { WireError } from './shape.ts'
+
+/**
+ * Bodies hold the values of calls and outcomes, and pass through the pool process undecoded. Each is one flat list, so
+ * that objects of the same shape share their keys. A value that MessagePack would alter goes as JSON text instead.
+ */
+const packr = new Packr({ useRecords: true, structuredClone: false })
+
+/** A body closes at this many entries, so that its receiver can start while the sender goes on. */
+export const BODY_ENTRIES = 64
+export const BODY_BYTES = 96 * 1024
+
+/**
+ * A call's items: the arguments, its call id, its agent (JSON text, or the index of an earlier call with the same agent,
+ * or null) and its `CallExtras` (JSON text or null).
+ */
+export const CALL_ITEMS = 4
+
+/** What few calls need. */
+export interface CallExtras {
+  /** The arguments are JSON text. */
+  text?: true
+  /** Given here when the call id is not well-formed Unicode. */
+  callId?: string
+  rootCallId?: string
+  hasParent?: true
+  traceparent?: string
+}
+
+export interface WireAgent {
+  /** Tells apart agents that were given the same id. */
+  key: string
+  id: string
+  cwd?: string
+  meta: Record<string, JsonValue>
+  secrets: Record<string, string>
+}
+
+/** An outcome's items: one of these tags, then the value or the JSON text of a `DetailedOutcome`. */
+export const PLAIN_OUTCOME = 0
+export const DETAILED_OUTCOME = 1
+
+export interface DetailedOutcome {
+  value?: JsonValue
+  error?: ToolFailure
+  stack?: string
+  contexts?: UserMessage[]
+  concludesTurn?: true
+}
+
+/** The bytes are a view of a buffer that later bodies share. */
+export function encodeBody(items: unknown[]): Uint8Array {
+  return packr.pack(items)
+}
+
+export function decodeBody(body: Uint8Array): unknown[] {
+  let items: unknown
+  try {
+    // Given a Buffer, the library decodes strings natively.
+    items = packr.unpack(Buffer.from(body.buffer, body.byteOffset, body.length))
+  } catch {
+    throw new WireError('a body is not MessagePack')
+  }
+  if (!Array.isArray(items)) throw new WireError('a body is not a list')
+  return items
+}
+
+/** What the `call` topic asks for. The agent is never among it: the coordinator uses the parent's. */
+export interface NestedCallRequest {
+  name: string
+  /** Absent if they were not lossless JSON. */
+  arguments?: JsonValue
+  callId?: string
+  rootCallId?: string
+  hasParent: boolean
+  aborted: boolean
+}
+
+/** The JSON text of every `answer`. */
+export type Answer = { value?: unknown } | { error: string }

@@ -1,0 +1,54 @@
+import { BOOT_ID } from '../ids.ts'
+import { bytes, type Check, count, flag, listOf, pack, shapeChecker, type Tagged, text, unpack, WireError } from './shape.ts'
+
+export const PROTOCOL_VERSION = 1
+
+const from: Check<string> = (value): value is string => text(value) && BOOT_ID.test(value)
+
+/**
+ * What travels on a link, which may lose, repeat or delay any of it.
+ *
+ * A session between one coordinator and one worker is named by two numbers: the coordinator's `epoch` and the worker's
+ * `nonce`. Neither side ever uses its number twice, so a stray frame cannot revive a session that has ended, and nobody
+ * has to remember ended sessions.
+ */
+const FRAMES = {
+  /** Coordinator to every worker: please announce. */
+  discover: { from },
+  /** Worker to every coordinator, repeated. */
+  announce: { from },
+  /** Supervisor to every coordinator, in the name of the pool process that died. */
+  gone: { from, reason: text },
+  /** Coordinator to worker, repeated until a `data` frame answers. */
+  open: { from, epoch: count, lostMs: count, leaseMs: count },
+  /** Either way: this session is over, or was never known. */
+  reset: { from, epoch: count, nonce: count },
+  /** Either way: one packet of the session's channel. */
+  data: { from, epoch: count, nonce: count, seq: count, ack: count, resend: flag, chunk: count, parts: listOf(bytes) },
+}
+
+export type Frame = Tagged<typeof FRAMES>
+export type FrameOf<T extends Frame['type']> = Extract<Frame, { type: T }>
+
+const checkFrame = shapeChecker(FRAMES)
+
+export function encodeFrame(frame: Frame): Uint8Array {
+  return pack({ version: PROTOCOL_VERSION, ...frame })
+}
+
+/** Throws `WireError`, and nothing else, for bytes that are not a frame of this protocol version. */
+export function decodeFrame(encoded: Uint8Array): Frame {
+  const frame = unpack(encoded)
+  if (!count(frame.version)) throw new WireError('the message has no protocol version')
+  if (frame.version !== PROTOCOL_VERSION) {
+    throw new WireError(
+      `the peer speaks protocol version ${frame.version} and this process speaks ${PROTOCOL_VERSION}; run the same toolfleet release on both`,
+    )
+  }
+  return checkFrame(frame)
+}
+
+/** Both sides send a heartbeat this often. */
+export function heartbeatMs(lostMs: number): number {
+  return lostMs / 10
+}

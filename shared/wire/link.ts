@@ -1,0 +1,28 @@
+/** The address of every peer on the other side of a pool. */
+export const EVERYONE = 'all'
+
+/** Carries frames between the coordinators and the workers of one pool, with no promise of delivery. */
+export interface Link {
+  /** The most bytes of messages that one frame may carry. */
+  readonly frameBytes: number
+  readonly connected: boolean
+  /** `to` is a boot id or `EVERYONE`. Never throws. */
+  send(to: string, frame: Uint8Array): void
+}
+
+export interface LinkListener {
+  receive(frame: Uint8Array): void
+  reconnected(): void
+}
+
+/** Large enough to amortise a frame's cost, small enough that a cancel never waits long behind one. */
+export const MAX_FRAME_BYTES = 256 * 1024
+
+/** What a protocol state machine needs from outside, so that a simulation can stand in for the real world. */
+export interface Host {
+  /** Milliseconds on a monotonic clock. */
+  now(): number
+  /** Runs `work` once the current burst of events has been handled. */
+  soon(work: () => void): void
+  warn(message: string): void
+}

@@ -1,0 +1,77 @@
+import { bytes, count, flag, listOf, oneOf, rowsOf, shapeChecker, type Tagged, text, unpack } from './shape.ts'
+
+/**
+ * Credit is counted in microseconds of expected work, and one thread is worth this much. A call of unknown or long
+ * duration costs a whole thread; many short ones fit in line on one.
+ */
+export const THREAD_CREDIT = 2000
+
+/** A row of `calls`: id, index into `contracts`, cost (0: shared), timeout in ms, agent number (0: none), nested (0 or 1). */
+export const CALL_ROW = 6
+
+/** A row of `results`: id (0: nobody waits for this outcome), run time in µs, timed out (0 or 1). */
+export const RESULT_ROW = 3
+
+const TO_WORKER = {
+  calls: {
+    rows: rowsOf(CALL_ROW),
+    contracts: listOf(text),
+    /** The arguments, which only a thread decodes. */
+    body: bytes,
+    graceMs: count,
+    queueTimeoutMs: count,
+    maxPayloadBytes: count,
+    maxDepth: count,
+  },
+  cancel: { id: count },
+  /** The reply to an `ask`. */
+  answer: { id: count, request: count, json: text },
+}
+
+const TO_COORDINATOR = {
+  /** What the worker serves. The highest revision holds. */
+  offer: {
+    revision: count,
+    contracts: listOf(text),
+    threads: count,
+    sharedCalls: count,
+    affinity: flag,
+    draining: flag,
+    host: text,
+    pid: count,
+  },
+  /** The outcomes in `bodies`, in order, belong to `rows`. */
+  results: { rows: rowsOf(RESULT_ROW), bodies: listOf(bytes) },
+  /** A call that ended with no outcome from its tool. */
+  ended: {
+    id: count,
+    how: oneOf(
+      'refused', // not started; it may go elsewhere
+      'withdrawn', // cancelled before it started
+      'overflow', // not started, and waiting would not help
+      'aborted', // cancelled, then stopped by force
+      'timeout', // past its deadline, then stopped by force
+      'crashed', // it brought its thread down
+      'lost', // its thread went down for another reason
+    ),
+    reason: text,
+  },
+  /** A worker that refused a call can take calls again. */
+  room: {},
+  /** A running call wants something from the coordinator, such as a nested call, and waits for the `answer`. */
+  ask: { id: count, request: count, topic: text, json: text },
+  /** A running call reports something, such as progress. */
+  note: { id: count, topic: text, json: text },
+}
+
+export type WorkerMessage = Tagged<typeof TO_WORKER>
+export type CoordinatorMessage = Tagged<typeof TO_COORDINATOR>
+export type MessageOf<T> = Extract<WorkerMessage | CoordinatorMessage, { type: T }>
+export type Ending = MessageOf<'ended'>['how']
+
+const checkForWorker = shapeChecker(TO_WORKER)
+const checkForCoordinator = shapeChecker(TO_COORDINATOR)
+
+export const decodeWorkerMessage = (encoded: Uint8Array): WorkerMessage => checkForWorker(unpack(encoded))
+export const decodeCoordinatorMessage = (encoded: Uint8Array): CoordinatorMessage =>
+  checkForCoordinator(unpack(encoded))

@@ -1,0 +1,35 @@
+import { describeThrown } from '../../shared/contract/errors.ts'
+import type { FromPoolProcess, ToPoolProcess } from '../../shared/process/pool-spec.ts'
+import { endSpawned, kill } from '../../shared/process/spawned.ts'
+import { Pool } from './pool.ts'
+
+// The entry file of a pool process. Its parent, a worker's supervisor or an embedded coordinator, sends its settings.
+
+let pool: Pool | undefined
+let marker: string | undefined
+
+function send(message: FromPoolProcess): void {
+  // A failed write means that the parent is gone, which `disconnect` reports.
+  if (process.connected) process.send!(message, () => undefined)
+}
+
+/** `process.exit` would wait for a thread that is stuck in native code. */
+async function exit(): Promise<void> {
+  if (marker) await endSpawned({ marker })
+  kill(-process.pid)
+  kill(process.pid)
+}
+
+process.on('message', (message: ToPoolProcess) => {
+  if (message instanceof Uint8Array) return pool?.receive(message)
+  if (message.type === 'drain') return void (pool?.drain() ?? exit())
+  marker = `${message.id}.`
+  pool = new Pool(message.id, message.spec, { send, exit: () => void exit() })
+  pool.start().then(
+    (sourceFiles) => send({ type: 'serving', sourceFiles }),
+    (error: unknown) => send({ type: 'failed', message: describeThrown(error).message }),
+  )
+})
+process.on('disconnect', () => void exit())
+process.on('SIGTERM', () => void (pool?.drain() ?? exit()))
+if (!process.connected) void exit()

@@ -1,0 +1,111 @@
+import { hostname } from 'node:os'
+import { performance } from 'node:perf_hooks'
+import { setTimeout as delay } from 'node:timers/promises'
+import { Broker } from '../../shared/nats/broker.ts'
+import type { FromPoolProcess, PoolSpec } from '../../shared/process/pool-spec.ts'
+import { SetupError } from '../../shared/setup-error.ts'
+import { createHost } from '../../shared/wire/host.ts'
+import { type Link, MAX_FRAME_BYTES } from '../../shared/wire/link.ts'
+import { type Offer, PoolServer } from '../sessions/server.ts'
+import { ThreadPool } from './thread-pool.ts'
+
+/** Shared calls that one coordinator may have here at once. */
+const SHARED_CALLS = 10_000
+
+export interface Parent {
+  send(message: FromPoolProcess): void
+  exit(): void
+}
+
+/** The inside of a pool process: a link, the protocol on it, and the threads behind that. */
+export class Pool {
+  private readonly id: string
+  private readonly spec: PoolSpec
+  private readonly parent: Parent
+  private readonly host = createHost()
+  private threadPool: ThreadPool | undefined
+  private server: PoolServer | undefined
+  private broker: Broker | undefined
+  private contracts: string[] = []
+  private draining = false
+
+  constructor(id: string, spec: PoolSpec, parent: Parent) {
+    this.id = id
+    this.spec = spec
+    this.parent = parent
+  }
+
+  /** Resolves, with its plugins' files, once it is serving. */
+  async start(): Promise<string[]> {
+    const { id, host, spec } = this
+    const [, link] = await Promise.all([this.startThreads(), this.connect()])
+    const announceMs = spec.limits.workerLostMs / 5
+    const server = new PoolServer({ id, link, host, executor: this.threadPool!, offer: this.offer(), announceMs })
+    this.server = server
+    this.broker?.listen(spec.pool.name, 'work', id, server)
+    server.announce()
+    await this.broker?.confirmPermissions()
+    this.tickAfter(server, server.tickMs)
+    return this.threadPool!.sourceFiles
+  }
+
+  /** A frame from the parent, which is the coordinator of an embedded pool. */
+  receive(frame: Uint8Array): void {
+    this.server?.receive(frame)
+  }
+
+  async drain(): Promise<void> {
+    const { server, threadPool } = this
+    if (this.draining) return
+    this.draining = true
+    this.parent.send({ type: 'draining' })
+    if (server && threadPool) {
+      const { drainMs, graceMs } = this.spec.limits
+      await Promise.race([new Promise<void>((resolve) => server.drain(resolve)), delay(drainMs)])
+      server.close()
+      // Closing the sessions fired the signals of whatever was still running.
+      for (const until = performance.now() + graceMs; threadPool.isBusy && performance.now() < until; ) await delay(10)
+      await Promise.all([threadPool.unloadAll(graceMs), this.broker?.close()])
+    }
+    this.parent.exit()
+  }
+
+  private startThreads(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.threadPool = new ThreadPool(this.id, this.spec.pool, {
+        contracts: (contracts) => {
+          this.contracts = contracts
+          resolve()
+          this.server?.updateOffer(this.offer())
+        },
+        startFailed: (message) => reject(new SetupError(message)),
+        room: () => this.server?.offerRoom(),
+        stuck: () => void this.drain(),
+      })
+    })
+  }
+
+  private async connect(): Promise<Link> {
+    const { nats, namespace, pool, limits } = this.spec
+    if (!nats) return { frameBytes: MAX_FRAME_BYTES, connected: true, send: (_to, frame) => this.parent.send(frame) }
+    const name = `toolfleet pool ${pool.name} ${this.id}`
+    this.broker = await Broker.connect({ nats, namespace, name, workerLostMs: limits.workerLostMs, warn: this.host.warn })
+    return this.broker.link(pool.name, 'back')
+  }
+
+  private offer(): Offer {
+    const { contracts } = this
+    const { maxThreads: threads, affinity } = this.spec.pool
+    return { contracts, threads, sharedCalls: SHARED_CALLS, affinity: affinity === 'agent', host: hostname(), pid: process.pid }
+  }
+
+  private tickAfter(server: PoolServer, waitMs: number): void {
+    const since = performance.now()
+    setTimeout(() => {
+      // Time in which this process did not run is no sign of a silent coordinator.
+      server.tick(Math.min(performance.now() - since, waitMs * 2))
+      if (!this.draining) this.threadPool?.maintain()
+      this.tickAfter(server, server.tickMs)
+    }, waitMs)
+  }
+}

@@ -1,0 +1,169 @@
+import { performance } from 'node:perf_hooks'
+import { LinkedList } from '../../shared/collections/linked-list.ts'
+import type { PoolConfig } from '../../shared/config/types.ts'
+import { log } from '../../shared/log.ts'
+import { toolNameOf } from '../../shared/plugins/definition.ts'
+import { type Ending, THREAD_CREDIT } from '../../shared/wire/messages.ts'
+import type { PoolCall } from '../sessions/executor.ts'
+import type { CallTable } from './call-table.ts'
+import { Placement } from './placement.ts'
+import type { PoolThread } from './thread.ts'
+import type { ThreadSet } from './thread-set.ts'
+
+const CHECK_MS = 5
+/** Checks for which a call may stay first in a thread's line: behind a running call, and behind anything else. */
+const CHECKS_BEHIND_CALL = 2
+const CHECKS_OTHERWISE = 8
+/** How long a call waits here, with no thread in prospect, before it goes back to its coordinator. */
+const HOLD_MS = 50
+const BLOCKING_WORTH_LOGGING_MS = 100
+
+/** Moves waiting calls to threads, takes them back from threads that fall behind, and asks for threads as needed. */
+export class Scheduler {
+  private readonly waiting = new LinkedList<PoolCall>()
+  private readonly table: CallTable
+  private readonly threads: ThreadSet
+  private readonly placement: Placement
+  private readonly config: PoolConfig
+  private readonly onHandover: (deadline: number) => void
+  private checkTimer: NodeJS.Timeout | undefined
+
+  constructor(table: CallTable, threads: ThreadSet, config: PoolConfig, onHandover: (deadline: number) => void) {
+    this.table = table
+    this.threads = threads
+    this.config = config
+    this.onHandover = onHandover
+    this.placement = new Placement(threads, config)
+  }
+
+  get hasWaiting(): boolean {
+    return this.waiting.size > 0
+  }
+
+  add(call: PoolCall, now: number): void {
+    call.waitingSince = now
+    this.waiting.push(call)
+  }
+
+  /** Ends a call that is waiting here. */
+  turnAway(call: PoolCall, how: Ending, reason?: string): void {
+    this.waiting.remove(call)
+    this.table.remove(call)
+    call.session.end(call, how, reason)
+  }
+
+  /** Puts the calls that `thread` has not started back at the front of the line. */
+  reclaim(thread: PoolThread): PoolCall[] {
+    const calls = this.table.takeBackAll(thread)
+    const now = performance.now()
+    for (const call of calls.toReversed()) {
+      call.waitingSince = now
+      this.waiting.unshift(call)
+    }
+    return calls
+  }
+
+  schedule(): void {
+    if (this.waiting.size === 0) return
+    const now = performance.now()
+    let soonestTimeout = Number.POSITIVE_INFINITY
+    let wanted = 0
+    let wantsShared = false
+    let wantedByNested = 0
+    // An agent's calls start in order, so one that waits holds back those behind it.
+    let heldAgents: Set<string> | undefined
+
+    for (let call = this.waiting.first, next: PoolCall | undefined; call; call = next) {
+      next = call.next
+      const owner = this.placement.ownerOf(call)
+      if (owner !== undefined && !call.nested && heldAgents?.has(owner)) continue
+      const thread = this.placement.choose(call)
+      if (typeof thread === 'string') {
+        if (owner !== undefined) (heldAgents ??= new Set()).add(owner)
+        if (thread === 'own-thread') continue
+        if (call.nested) wantedByNested++
+        else if (owner !== undefined) wanted++
+        else if (call.shared) wantsShared = true
+        else wanted += call.cost / THREAD_CREDIT
+        continue
+      }
+      this.waiting.remove(call)
+      this.table.hand(call, thread)
+      thread.lastUsedAt = now
+      call.deadline = now + call.timeoutMs
+      if (call.timeoutMs < soonestTimeout) soonestTimeout = call.timeoutMs
+    }
+
+    for (const thread of this.threads.all) thread.flushHandover()
+    this.onHandover(now + soonestTimeout)
+    if (wantedByNested > 0) this.threads.grow(wantedByNested, true)
+    if (wanted > 0 || wantsShared) this.threads.grow(Math.ceil(wanted) + Number(wantsShared))
+    this.checkTimer ??= setTimeout(this.check, CHECK_MS)
+  }
+
+  private readonly check = (): void => {
+    this.checkTimer = undefined
+    let hasLine = false
+    for (const thread of this.threads.all) if (this.watchLine(thread)) hasLine = true
+    this.schedule()
+    this.refuseStranded()
+    // The warm spare.
+    if (!this.threads.all.some((thread) => thread.isIdle)) this.threads.grow(1)
+    if (hasLine || this.waiting.size > 0) this.checkTimer ??= setTimeout(this.check, CHECK_MS)
+  }
+
+  /** True if calls are still in line on `thread`. */
+  private watchLine(thread: PoolThread): boolean {
+    if (thread.agent !== undefined) return false
+    const { slots } = this.table
+    let first: PoolCall | undefined
+    for (let call = thread.calls.last; call && slots.isWaiting(call.slot, call.ticket); call = call.previous) first = call
+    if (!first) return false
+    thread.watchedChecks = first.ticket === thread.watchedTicket ? thread.watchedChecks + 1 : 0
+    thread.watchedTicket = first.ticket
+    const ahead = first.previous
+    const isBehindCall = !thread.shared && ahead !== undefined && slots.isRunning(ahead.slot, ahead.ticket)
+    if (thread.watchedChecks < (isBehindCall ? CHECKS_BEHIND_CALL : CHECKS_OTHERWISE)) return true
+
+    // What was thought short is not, so fewer go in line on the next thread.
+    for (const call of this.reclaim(thread)) if (isBehindCall) call.cost = Math.min(THREAD_CREDIT, call.cost * 8)
+    thread.stalled = true
+    // A thread that runs a dedicated call recovers when that call ends.
+    if (thread.shared || thread.calls.size === 0) this.awaitRecovery(thread)
+    return false
+  }
+
+  private awaitRecovery(thread: PoolThread): void {
+    const since = performance.now() - CHECKS_OTHERWISE * CHECK_MS
+    const suspects = new Set(thread.calls.toArray().map((call) => toolNameOf(call.contract)))
+    thread.ping(() => {
+      const blockedMs = Math.round(performance.now() - since)
+      if (blockedMs >= BLOCKING_WORTH_LOGGING_MS && suspects.size > 0) {
+        log().warn(
+          { pool: this.config.name, tools: [...suspects], blockedMs },
+          `a shared thread was blocked while running ${[...suspects].join(', ')}; give a tool that computes "threading: dedicated"`,
+        )
+      }
+      thread.stalled = false
+      this.schedule()
+    })
+  }
+
+  private refuseStranded(): void {
+    const now = performance.now()
+    const threadIsComing = this.threads.all.some((thread) => thread.state === 'starting' || thread.state === 'dying')
+    for (const call of this.waiting.toArray()) {
+      const waitedMs = now - call.waitingSince
+      if (waitedMs < HOLD_MS) continue
+      const owner = this.placement.ownerOf(call)
+      const hasOwnThread = owner !== undefined && this.threads.all.some((thread) => thread.agent === owner)
+      if (waitedMs >= call.batch.queueTimeoutMs) this.turnAway(call, 'refused')
+      else if (threadIsComing || hasOwnThread) continue
+      else if (!call.nested) this.turnAway(call, 'refused')
+      else if (this.threads.atCeiling) {
+        const reason = `nested calls have filled all ${this.threads.ceiling} threads that a worker of pool "${this.config.name}" may have; raise its maxThreads`
+        this.turnAway(call, 'overflow', reason)
+      }
+    }
+  }
+}

@@ -1,0 +1,132 @@
+import { performance } from 'node:perf_hooks'
+import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
+import { log } from '../../shared/log.ts'
+import { toolNameOf } from '../../shared/plugins/definition.ts'
+import type { Ending } from '../../shared/wire/messages.ts'
+import type { PoolCall } from '../sessions/executor.ts'
+import type { StopReason } from '../slots.ts'
+import type { CallTable } from './call-table.ts'
+import type { Scheduler } from './scheduler.ts'
+import type { PoolThread } from './thread.ts'
+import type { ThreadSet } from './thread-set.ts'
+
+/** How long a shared thread has to show that it still answers. */
+const PONG_WAIT_MS = 100
+/** Each look for deadlines visits every call, so looks are at least this far apart. */
+const DEADLINE_GRAIN_MS = 5
+
+/** Stops calls: first by their signal, then after `graceMs` by terminating their thread. */
+export class Stopper {
+  private readonly table: CallTable
+  private readonly threads: ThreadSet
+  private readonly scheduler: Scheduler
+  private readonly graceTimers = new Map<PoolCall, NodeJS.Timeout>()
+  private deadlineTimer: NodeJS.Timeout | undefined
+  private nextDeadline = Number.POSITIVE_INFINITY
+
+  constructor(table: CallTable, threads: ThreadSet, scheduler: Scheduler) {
+    this.table = table
+    this.threads = threads
+    this.scheduler = scheduler
+  }
+
+  stop(call: PoolCall, reason: StopReason): void {
+    if (call.stopReason) return
+    const thread = this.table.threadOf(call)
+    if (!thread) return this.scheduler.turnAway(call, 'withdrawn')
+    if (this.table.slots.isWaiting(call.slot, call.ticket) && this.table.takeBack(call)) {
+      this.table.remove(call)
+      call.session.end(call, reason === 'cancel' ? 'withdrawn' : 'refused')
+      return this.endIfRetired(thread)
+    }
+    if (!call.shared) {
+      // With nothing left in line, a call that is still running is the only one that a kill can hit.
+      this.scheduler.reclaim(thread)
+      if (!this.table.slots.isRunning(call.slot, call.ticket)) return this.scheduler.schedule()
+      thread.holds++
+    }
+    call.stopReason = reason
+    this.table.slots.requestStop(call.slot, call.ticket, reason)
+    thread.post({ type: 'stop', ticket: call.ticket })
+    this.graceTimers.set(
+      call,
+      setTimeout(() => this.force(call, thread), call.batch.graceMs),
+    )
+    if (!call.shared) this.scheduler.schedule()
+  }
+
+  /** A call that was being stopped has ended. */
+  forget(call: PoolCall): void {
+    clearTimeout(this.graceTimers.get(call))
+    this.graceTimers.delete(call)
+  }
+
+  /** Ends a call with no outcome from its tool. */
+  end(call: PoolCall, how: Ending, reason?: string): void {
+    this.forget(call)
+    this.table.remove(call)
+    call.session.end(call, how, reason)
+  }
+
+  /** The thread takes no more calls, and goes when its last one ends. */
+  retire(thread: PoolThread): void {
+    if (thread.state !== 'serving') return
+    thread.state = 'retiring'
+    this.scheduler.reclaim(thread)
+    this.endIfRetired(thread)
+    this.scheduler.schedule()
+  }
+
+  endIfRetired(thread: PoolThread): void {
+    if (thread.state === 'retiring' && thread.calls.size === 0 && thread.pins === 0) this.kill(thread)
+  }
+
+  kill(thread: PoolThread): void {
+    this.scheduler.reclaim(thread)
+    thread.terminate()
+    this.threads.keepMinimum()
+    this.scheduler.schedule()
+  }
+
+  watchDeadline(deadline: number): void {
+    if (deadline >= this.nextDeadline) return
+    this.nextDeadline = deadline
+    clearTimeout(this.deadlineTimer)
+    const waitMs = Math.min(MAX_TIMER_MS, Math.max(DEADLINE_GRAIN_MS, deadline - performance.now()))
+    this.deadlineTimer = setTimeout(() => this.stopOverdue(), waitMs).unref()
+  }
+
+  private stopOverdue(): void {
+    const now = performance.now()
+    let soonest = (this.nextDeadline = Number.POSITIVE_INFINITY)
+    for (const thread of this.threads.all) {
+      for (const call of thread.calls.toArray()) {
+        if (call.stopReason || this.table.threadOf(call) !== thread) continue
+        if (call.deadline <= now) this.stop(call, 'timeout')
+        else soonest = Math.min(soonest, call.deadline)
+      }
+    }
+    this.watchDeadline(soonest)
+  }
+
+  private force(call: PoolCall, thread: PoolThread): void {
+    if (thread.state === 'dying') return
+    const tool = toolNameOf(call.contract)
+    log().warn({ tool }, `tool "${tool}" ignored its signal for ${call.batch.graceMs} ms; ending its thread`)
+    const othersRun = thread.pins > 0 || thread.calls.toArray().some((other) => !other.stopReason)
+    if (!call.shared || !othersRun) return this.kill(thread)
+
+    this.retire(thread)
+    const killTimer = setTimeout(() => this.kill(thread), PONG_WAIT_MS)
+    this.graceTimers.set(call, killTimer)
+    thread.ping(() => {
+      if (thread.state === 'dying' || !this.table.has(call)) return
+      this.end(call, endingOfStopped(call))
+      this.endIfRetired(thread)
+    })
+  }
+}
+
+export function endingOfStopped(call: PoolCall): Ending {
+  return call.stopReason === 'timeout' ? 'timeout' : 'aborted'
+}

@@ -1,0 +1,107 @@
+import { createRequire } from 'node:module'
+import { availableParallelism } from 'node:os'
+import { performance } from 'node:perf_hooks'
+import type { Piscina } from 'piscina'
+import type { PoolConfig } from '../../shared/config/types.ts'
+import { log } from '../../shared/log.ts'
+import { backoffMs } from '../../shared/process/supervisor.ts'
+import type { Slots } from '../slots.ts'
+import { PoolThread, type ThreadEvents } from './thread.ts'
+
+const require = createRequire(import.meta.url)
+
+const IDLE_THREAD_MS = 60_000
+/** Starting is all computation, so more starts at once only make each of them later. */
+const PARALLEL_STARTS = Math.max(2, availableParallelism())
+
+/** A pool's threads: how many there are, and when more may start. Piscina makes, limits and terminates them. */
+export class ThreadSet {
+  readonly all: PoolThread[] = []
+  /** Threads whose calls wait on nested calls do not count toward `maxThreads`. They do count toward this. */
+  readonly ceiling: number
+  private readonly id: string
+  private readonly config: PoolConfig
+  private readonly slots: Slots
+  private readonly events: ThreadEvents
+  private readonly piscina: Piscina
+  private started = 0
+  private failedStarts = 0
+  private nextStartAt = 0
+
+  constructor(id: string, config: PoolConfig, slots: Slots, events: ThreadEvents) {
+    const { Piscina } = require('piscina') as typeof import('piscina')
+    this.id = id
+    this.config = config
+    this.slots = slots
+    this.events = events
+    this.ceiling = config.maxThreads * 4 + 16
+    this.piscina = new Piscina({
+      filename: require.resolve('#pool-thread'),
+      minThreads: 0,
+      // Threads on their way out are Piscina's for a little longer than they are counted here.
+      maxThreads: this.ceiling * 2,
+      idleTimeout: 0,
+      // The default blocks an idle thread's event loop, and with it a plugin's timers and sockets.
+      atomics: 'disabled',
+      recordTiming: false,
+      resourceLimits: { maxOldGenerationSizeMb: config.heapMb },
+    })
+    this.piscina.on('error', (error: Error) => log().error({ pool: config.name }, `a thread failed: ${error.message}`))
+  }
+
+  count(matches: (thread: PoolThread) => boolean): number {
+    let total = 0
+    for (const thread of this.all) if (matches(thread)) total++
+    return total
+  }
+
+  get starting(): number {
+    return this.count((thread) => thread.state === 'starting')
+  }
+
+  get atCeiling(): boolean {
+    return this.count((thread) => thread.state !== 'dying') >= this.ceiling
+  }
+
+  /** Whether one more thread is within the limits. A thread kept for a job leaves its place to others. */
+  hasRoom(forNestedCall: boolean): boolean {
+    const counted = this.count(
+      (thread) => thread.state !== 'dying' && thread.pins === 0 && !(forNestedCall && thread.askingCalls > 0),
+    )
+    return counted < this.config.maxThreads && !this.atCeiling
+  }
+
+  /** Starts threads until `wanted` are starting, as far as the limits allow. */
+  grow(wanted: number, forNestedCall = false): void {
+    if (performance.now() < this.nextStartAt) return
+    while (this.starting < Math.min(wanted, PARALLEL_STARTS) && this.hasRoom(forNestedCall)) {
+      const { name: pool, plugins } = this.config
+      const marker = `${this.id}.${++this.started}.`
+      this.all.push(new PoolThread({ piscina: this.piscina, slots: this.slots, pool, plugins, marker }, this.events))
+    }
+  }
+
+  keepMinimum(): void {
+    this.grow(Math.max(1, this.config.minThreads) - this.count((thread) => thread.state === 'serving'))
+  }
+
+  noteStart(succeeded: boolean): void {
+    this.failedStarts = succeeded ? 0 : this.failedStarts + 1
+    this.nextStartAt = performance.now() + backoffMs(this.failedStarts)
+  }
+
+  remove(thread: PoolThread): void {
+    this.all.splice(this.all.indexOf(thread), 1)
+  }
+
+  /** One thread that the pool can do without, if there is one. An agent's thread stays until another agent needs it. */
+  surplus(): PoolThread | undefined {
+    const serving = this.count((thread) => thread.state === 'serving' && thread.pins === 0)
+    if (serving <= Math.max(1, this.config.minThreads)) return undefined
+    const overLimit = serving > this.config.maxThreads
+    const unusedSince = performance.now() - (overLimit ? 1000 : IDLE_THREAD_MS)
+    return this.all.findLast(
+      (thread) => thread.isIdle && (overLimit || thread.agent === undefined) && thread.lastUsedAt < unusedSince,
+    )
+  }
+}

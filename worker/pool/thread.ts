@@ -1,0 +1,167 @@
+import { performance } from 'node:perf_hooks'
+import { setTimeout as delay } from 'node:timers/promises'
+import { MessageChannel, type MessagePort } from 'node:worker_threads'
+import type { Piscina } from 'piscina'
+import { LinkedList } from '../../shared/collections/linked-list.ts'
+import type { PluginSpec } from '../../shared/config/types.ts'
+import { endSpawned } from '../../shared/process/spawned.ts'
+import type { PoolCall } from '../sessions/executor.ts'
+import type { Slots } from '../slots.ts'
+import type { FromThread, RunMessage, ThreadTask, ToThread } from '../thread-protocol.ts'
+
+/** How long a terminated thread may take to die before it counts as stuck in native code. */
+const DEATH_WAIT_MS = 2000
+
+/**
+ * - `starting`: loading plugins.
+ * - `serving`: takes calls.
+ * - `retiring`: takes no more, and is terminated when its last call ends.
+ * - `dying`: terminated, or gone by itself; its calls end once its processes have.
+ */
+export type ThreadState = 'starting' | 'serving' | 'retiring' | 'dying'
+
+export interface ThreadEvents {
+  message(thread: PoolThread, message: FromThread): void
+  /** The thread and its processes are gone, or it is `stuck` and never will be. */
+  ended(thread: PoolThread, reason: string, stuck: boolean): void
+}
+
+export interface ThreadOptions {
+  piscina: Piscina
+  slots: Slots
+  pool: string
+  plugins: PluginSpec[]
+  marker: string
+}
+
+/** The pool process's handle on one thread. */
+export class PoolThread {
+  state: ThreadState = 'starting'
+  contracts = new Set<string>()
+  taskId: number | undefined
+  /** In the order they were handed over, which is the order the thread claims them in. */
+  readonly calls = new LinkedList<PoolCall>()
+  /** The cost of its calls. */
+  load = 0
+  /** Whether the calls it has now overlap. */
+  shared = false
+  /** Under `affinity: agent`, whose thread this is. */
+  agent: string | undefined
+  /** Reasons to hand it nothing for now: it is behind, or one of its calls is being stopped. */
+  holds = 0
+  stalled = false
+  /** Reasons to keep it although it has no call, such as a job that runs on it. */
+  pins = 0
+  /** Its calls that wait for the coordinator. */
+  askingCalls = 0
+  lastUsedAt = performance.now()
+  /** The ticket that was first in line at the last check, and for how many checks it has been. */
+  watchedTicket = 0
+  watchedChecks = 0
+
+  private readonly marker: string
+  private readonly port: MessagePort
+  private readonly termination = new AbortController()
+  private readonly closed: Promise<unknown>
+  private readonly pongs: (() => void)[] = []
+  private handover: RunMessage | undefined
+  private handoverBatch: PoolCall['batch'] | undefined
+
+  constructor({ piscina, slots, pool, plugins, marker }: ThreadOptions, events: ThreadEvents) {
+    const { port1, port2 } = new MessageChannel()
+    this.marker = marker
+    this.port = port1
+    this.closed = new Promise((resolve) => port1.once('close', resolve))
+    port1.on('message', (message: FromThread) => {
+      if (message.type === 'pong') this.pongs.shift()?.()
+      else events.message(this, message)
+    })
+    const task: ThreadTask = { port: port2, slots: slots.buffer, pool, plugins, marker }
+    void piscina
+      .run(task, { transferList: [port2] as never, signal: this.termination.signal })
+      .then(() => 'its thread ended', describeExit)
+      .then(async (reason) => {
+        this.state = 'dying'
+        // Does nothing if the port has moved to the thread; if it never left, this is what closes the channel.
+        port2.close()
+        events.ended(this, reason, !(await this.awaitDeath()))
+      })
+  }
+
+  /** Whether it was ended on purpose. */
+  get terminated(): boolean {
+    return this.termination.signal.aborted
+  }
+
+  get isIdle(): boolean {
+    return this.state === 'serving' && this.calls.size === 0 && this.holds === 0 && this.pins === 0 && !this.stalled
+  }
+
+  /** Adds a call, whose slot holds its ticket, to the next `flushHandover`. */
+  give(call: PoolCall): void {
+    if (this.calls.size === 0) this.shared = call.shared
+    this.calls.push(call)
+    this.load += call.cost
+    const { batch } = call
+    if (batch !== this.handoverBatch) {
+      this.flushHandover()
+      const { contracts, body, maxPayloadBytes, maxDepth } = batch
+      this.handoverBatch = batch
+      this.handover = { type: 'run', session: call.session.name.nonce, rows: [], contracts, body, maxPayloadBytes, maxDepth }
+    }
+    this.handover!.rows.push(call.slot, call.ticket, call.position, call.contractIndex, call.shared ? 1 : 0)
+  }
+
+  flushHandover(): void {
+    const { handover } = this
+    if (!handover) return
+    this.handover = this.handoverBatch = undefined
+    // The body is a view of a socket's buffer, all of which would be cloned.
+    const body = new Uint8Array(handover.body)
+    handover.body = body
+    this.port.postMessage(handover, [body.buffer])
+  }
+
+  release(call: PoolCall): void {
+    this.calls.remove(call)
+    this.load -= call.cost
+    if (call.openAsks > 0) this.askingCalls--
+  }
+
+  post(message: ToThread): void {
+    this.port.postMessage(message)
+  }
+
+  /** Calls back once the thread's event loop turns. */
+  ping(onPong: () => void): void {
+    this.pongs.push(onPong)
+    this.post({ type: 'ping' })
+  }
+
+  terminate(): void {
+    this.state = 'dying'
+    this.termination.abort()
+  }
+
+  endProcesses(maxAgeMs?: number): Promise<void> {
+    return endSpawned({ marker: this.marker, taskId: this.taskId, maxAgeMs })
+  }
+
+  /** A thread inside `execSync` dies only when its child does. The port closes after its last message. */
+  private async awaitDeath(): Promise<boolean> {
+    const giveUpAt = performance.now() + DEATH_WAIT_MS
+    let dead = false
+    for (let waitMs = 20; !dead && performance.now() < giveUpAt; waitMs *= 2) {
+      await this.endProcesses()
+      dead = await Promise.race([this.closed.then(() => true), delay(waitMs, false)])
+    }
+    await this.endProcesses()
+    return dead
+  }
+}
+
+function describeExit(error: NodeJS.ErrnoException): string {
+  if (error.name === 'AbortError') return 'its thread was terminated to stop another call'
+  if (error.code === 'ERR_WORKER_OUT_OF_MEMORY') return "its thread ran out of memory; the limit is the pool's heapMb"
+  return `its thread ended (${error.message})`
+}

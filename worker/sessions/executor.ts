@@ -1,0 +1,55 @@
+import type { Linked } from '../../shared/collections/linked-list.ts'
+import type { MessageOf } from '../../shared/wire/messages.ts'
+import type { StopReason } from '../slots.ts'
+import type { Session } from './session.ts'
+
+/** One call, from its arrival at a worker until its session has been told how it ended. */
+export class PoolCall implements Linked<PoolCall> {
+  previous: PoolCall | undefined
+  next: PoolCall | undefined
+  readonly session: Session
+  /** The message it came in, which has its arguments and limits. */
+  readonly batch: MessageOf<'calls'>
+  readonly position: number
+  readonly id: number
+  readonly contractIndex: number
+  readonly timeoutMs: number
+  /** Unique within the session; 0 for none. */
+  readonly agent: number
+  readonly nested: boolean
+  cost: number
+  shared: boolean
+
+  slot = -1
+  ticket = 0
+  waitingSince = 0
+  deadline = 0
+  stopReason: StopReason | undefined
+  /** Requests that the coordinator has yet to answer. */
+  openAsks = 0
+
+  constructor(session: Session, batch: MessageOf<'calls'>, position: number, offset: number) {
+    const { rows } = batch
+    this.session = session
+    this.batch = batch
+    this.position = position
+    this.id = rows[offset]!
+    this.contractIndex = rows[offset + 1]!
+    this.cost = rows[offset + 2]!
+    this.shared = this.cost === 0
+    this.timeoutMs = rows[offset + 3]!
+    this.agent = rows[offset + 4]!
+    this.nested = rows[offset + 5] === 1
+  }
+
+  get contract(): string {
+    return this.batch.contracts[this.contractIndex] ?? ''
+  }
+}
+
+/** Runs calls. It ends each one exactly once, through `session.finish` or `session.end`. */
+export interface Executor {
+  run(calls: PoolCall[]): void
+  cancel(call: PoolCall): void
+  answer(call: PoolCall, request: number, json: string): void
+}

@@ -1,0 +1,130 @@
+import { BODY_BYTES } from '../../shared/wire/bodies.ts'
+import { Channel, type SessionName } from '../../shared/wire/channel.ts'
+import { type FrameOf, heartbeatMs } from '../../shared/wire/frames.ts'
+import type { Link } from '../../shared/wire/link.ts'
+import {
+  CALL_ROW,
+  type CoordinatorMessage,
+  decodeWorkerMessage,
+  type Ending,
+  type MessageOf,
+  RESULT_ROW,
+} from '../../shared/wire/messages.ts'
+import { pack } from '../../shared/wire/shape.ts'
+import { type Executor, PoolCall } from './executor.ts'
+
+export interface SessionOwner {
+  readonly draining: boolean
+  flushSoon(): void
+}
+
+/** A worker's side of its session with one coordinator. Free of I/O and clocks. */
+export class Session {
+  readonly name: SessionName
+  readonly channel: Channel
+  readonly calls = new Map<number, PoolCall>()
+  readonly lostMs: number
+  readonly leaseMs: number
+  silentMs = 0
+  /** It has refused a call, and its coordinator sends no more until it hears of `room`. */
+  owesRoom = false
+  private readonly owner: SessionOwner
+  private readonly executor: Executor
+  private sinceHeartbeatMs = 0
+  private closed = false
+  private resultRows: number[] = []
+  private resultBodies: Uint8Array[] = []
+  private resultBytes = 0
+
+  constructor(owner: SessionOwner, executor: Executor, link: Link, name: SessionName, open: FrameOf<'open'>) {
+    this.owner = owner
+    this.executor = executor
+    this.name = name
+    this.channel = new Channel(link, name)
+    this.lostMs = open.lostMs
+    this.leaseMs = open.leaseMs
+  }
+
+  /** Throws `WireError` for a malformed message. */
+  receive(frame: FrameOf<'data'>): void {
+    this.silentMs = 0
+    for (const encoded of this.channel.receive(frame)) {
+      const message = decodeWorkerMessage(encoded)
+      if (message.type === 'calls') {
+        this.accept(message)
+        continue
+      }
+      const call = this.calls.get(message.id)
+      if (!call) continue
+      if (message.type === 'cancel') this.executor.cancel(call)
+      else this.executor.answer(call, message.request, message.json)
+    }
+  }
+
+  tick(elapsedMs: number): void {
+    this.silentMs += elapsedMs
+    this.sinceHeartbeatMs += elapsedMs
+    if (this.sinceHeartbeatMs < heartbeatMs(this.lostMs) * 0.9) return
+    this.sinceHeartbeatMs = 0
+    this.offerRoom()
+    this.channel.heartbeat()
+  }
+
+  /** Reports the outcomes in one body. `rows` are result rows. */
+  finish(rows: number[], body: Uint8Array): void {
+    if (this.resultBytes + body.length > BODY_BYTES) this.closeResults()
+    for (let offset = 0; offset < rows.length; offset += RESULT_ROW) this.calls.delete(rows[offset]!)
+    for (const cell of rows) this.resultRows.push(cell)
+    this.resultBodies.push(body)
+    this.resultBytes += body.length
+    this.owner.flushSoon()
+  }
+
+  end(call: PoolCall, how: Ending, reason = ''): void {
+    this.calls.delete(call.id)
+    if (how === 'refused') this.owesRoom = true
+    this.send({ type: 'ended', id: call.id, how, reason })
+  }
+
+  offerRoom(): void {
+    if (!this.owesRoom || this.owner.draining) return
+    this.owesRoom = false
+    this.send({ type: 'room' })
+  }
+
+  send(message: CoordinatorMessage): void {
+    if (this.closed) return
+    this.channel.send(pack(message))
+    this.owner.flushSoon()
+  }
+
+  flush(): void {
+    this.closeResults()
+    this.channel.flush()
+  }
+
+  /** Stops its calls: the coordinator has given them up, or soon will. */
+  close(): void {
+    this.closed = true
+    // Last first, so that a call leaving the line does not let the next one start.
+    for (const call of [...this.calls.values()].toReversed()) if (this.calls.has(call.id)) this.executor.cancel(call)
+  }
+
+  private accept(batch: MessageOf<'calls'>): void {
+    const calls: PoolCall[] = []
+    for (let offset = 0; offset < batch.rows.length; offset += CALL_ROW) {
+      const call = new PoolCall(this, batch, calls.length, offset)
+      this.calls.set(call.id, call)
+      calls.push(call)
+    }
+    this.executor.run(calls)
+  }
+
+  private closeResults(): void {
+    if (this.resultBodies.length === 0) return
+    if (!this.closed) this.channel.send(pack({ type: 'results', rows: this.resultRows, bodies: this.resultBodies }))
+    this.resultRows = []
+    this.resultBodies = []
+    this.resultBytes = 0
+  }
+}

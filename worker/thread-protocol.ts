@@ -1,0 +1,52 @@
+import type { MessagePort } from 'node:worker_threads'
+import type { PluginSpec } from '../shared/config/types.ts'
+
+/** The one Piscina task of a thread, which lasts as long as the thread does. */
+export interface ThreadTask {
+  port: MessagePort
+  slots: SharedArrayBuffer
+  pool: string
+  plugins: PluginSpec[]
+  /** The value of `OWNER_VARIABLE` in this thread. */
+  marker: string
+}
+
+/** A row of `run`: slot, ticket, the call's place in the body, index into `contracts`, shared (0 or 1). */
+export const RUN_ROW = 5
+
+export interface RunMessage {
+  type: 'run'
+  /** Outcomes share a body only if they go to the same session. */
+  session: number
+  rows: number[]
+  contracts: string[]
+  body: Uint8Array
+  maxPayloadBytes: number
+  maxDepth: number
+}
+
+export type ToThread =
+  | RunMessage
+  /** The reason is in the call's slot. */
+  | { type: 'stop'; ticket: number }
+  | { type: 'answer'; request: number; json: string }
+  | { type: 'ping' }
+  /** Unload the plugins, so that they can release what they hold. */
+  | { type: 'unload' }
+
+/** A row of outcomes: slot, ticket, run time in µs. */
+export const OUTCOME_ROW = 3
+
+export type FromThread =
+  | { type: 'outcomes'; rows: number[]; body: Uint8Array }
+  /** Sent once the plugins have loaded, and again whenever their tools change. */
+  | { type: 'contracts'; contracts: string[]; taskId: number | undefined; sourceFiles: string[] }
+  | { type: 'failed'; message: string }
+  | { type: 'pong' }
+  | { type: 'unloaded' }
+  /** The call's tool was unregistered before it could start. */
+  | { type: 'missing'; slot: number; ticket: number }
+  /** Something escaped a tool. Ticket 0: the call it came from has already ended, or there was none. */
+  | { type: 'crashed'; slot: number; ticket: number; reason: string }
+  | { type: 'ask'; slot: number; ticket: number; request: number; topic: string; json: string }
+  | { type: 'note'; slot: number; ticket: number; topic: string; json: string }

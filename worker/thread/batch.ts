@@ -1,0 +1,71 @@
+import { statSync } from 'node:fs'
+import { hostname } from 'node:os'
+import { resolve } from 'node:path'
+import { HarnessError } from '../../shared/contract/errors.ts'
+import type { ToolAgent } from '../../shared/contract/types.ts'
+import { deepFreeze, type JsonValue } from '../../shared/json/lossless.ts'
+import { freezeDecoded } from '../../shared/json/payload.ts'
+import { describeAgent } from '../../shared/plugins/agent.ts'
+import { CALL_ITEMS, type CallExtras, decodeBody, type WireAgent } from '../../shared/wire/bodies.ts'
+import { WireError } from '../../shared/wire/shape.ts'
+import type { RunMessage } from '../thread-protocol.ts'
+
+class InvalidCwdError extends HarnessError {}
+
+const NO_EXTRAS: CallExtras = {}
+const REMEMBERED_AGENTS = 1024
+
+/** Plugins key what they remember on the agent object, so the same agent gets the same object. Least recent first. */
+const agents = new Map<string, ToolAgent>()
+
+function agentFor(json: string): ToolAgent {
+  let agent = agents.get(json)
+  if (agent) {
+    agents.delete(json)
+  } else {
+    const described = deepFreeze(JSON.parse(json) as WireAgent)
+    agent = describeAgent({}, { ...described, cwd: resolve(described.cwd ?? '.') })
+    if (agents.size >= REMEMBERED_AGENTS) agents.delete(agents.keys().next().value!)
+  }
+  agents.set(json, agent)
+  const { cwd } = agent.session.header
+  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new InvalidCwdError(
+      `the agent's cwd ${JSON.stringify(cwd)} is not a directory on worker ${hostname()}; create or mount it on every worker of the pool`,
+      'INVALID_CWD',
+    )
+  }
+  return agent
+}
+
+export interface CallInput {
+  arguments: JsonValue
+  callId: string
+  agent: ToolAgent | undefined
+  extras: CallExtras
+}
+
+/** The calls of one handover. Its body is decoded on first use, after a claim, so that a large one does not look like a stall. */
+export class Batch {
+  readonly message: RunMessage
+  private items: unknown[] | undefined
+  private readonly agents: (ToolAgent | undefined)[] = []
+
+  constructor(message: RunMessage) {
+    this.message = message
+  }
+
+  input(position: number): CallInput {
+    const items = (this.items ??= decodeBody(this.message.body))
+    const offset = position * CALL_ITEMS
+    const extras = items[offset + 3] === null ? NO_EXTRAS : (JSON.parse(items[offset + 3] as string) as CallExtras)
+    const args: unknown = extras.text ? JSON.parse(items[offset] as string) : items[offset]
+    if (!freezeDecoded(args, this.message.maxDepth)) throw new WireError('the arguments did not arrive as lossless JSON')
+    const callId = extras.callId ?? (items[offset + 1] as string)
+    const agent = items[offset + 2]
+    if (agent === null) return { arguments: args, callId, agent: undefined, extras }
+    const source = typeof agent === 'number' ? agent : position
+    this.agents[source] ??= agentFor(items[source * CALL_ITEMS + 2] as string)
+    return { arguments: args, callId, agent: this.agents[source], extras }
+  }
+}

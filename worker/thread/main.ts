@@ -1,0 +1,69 @@
+import { Context } from '@deepseek-ai/cordis'
+import { describeThrown } from '../../shared/contract/errors.ts'
+import { log } from '../../shared/log.ts'
+import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
+import { PluginImporter } from '../../shared/plugins/importer.ts'
+import { awaitPlugins, forwardLogs, type MountedPlugin, mountPlugins } from '../../shared/plugins/mount.ts'
+import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
+import type { Answer } from '../../shared/wire/bodies.ts'
+import { Slots } from '../slots.ts'
+import type { ThreadTask, ToThread } from '../thread-protocol.ts'
+import { containCrashes } from './containment.ts'
+import { Outbox } from './outbox.ts'
+import { Requests } from './requests.ts'
+import { Runner } from './runner.ts'
+import { inert, ThreadRegistry, ThreadTools } from './tools-service.ts'
+
+/** The entry file of a thread. Its one task loads the pool's plugins, then serves calls until the thread is terminated. */
+export default async function serve(task: ThreadTask): Promise<never> {
+  process.env[OWNER_VARIABLE] = task.marker
+  addMissingBuiltins()
+  const outbox = new Outbox(task.port)
+  const requests = new Requests(outbox)
+  const registry = new ThreadRegistry()
+  const runner = new Runner(new Slots(task.slots), outbox, registry, requests)
+  let mounted: MountedPlugin[] = []
+  containCrashes(runner, outbox)
+
+  task.port.on('message', (message: ToThread) => {
+    if (message.type === 'run') runner.run(message)
+    else if (message.type === 'stop') runner.stop(message.ticket)
+    else if (message.type === 'answer') requests.answer(message.request, JSON.parse(message.json) as Answer)
+    else if (message.type === 'ping') outbox.post({ type: 'pong' })
+    else void Promise.allSettled(mounted.map(({ fiber }) => fiber.dispose())).then(() => outbox.post({ type: 'unloaded' }))
+  })
+
+  try {
+    const root = createRoot(registry, requests)
+    const importer = new PluginImporter(process.cwd())
+    mounted = mountPlugins(root, await importer.importAll(task.plugins))
+    await awaitPlugins(root, mounted)
+    forwardLogs(root, (level, text, plugin) => log()[level]({ pool: task.pool, plugin }, text))
+    reportContracts(registry, outbox, importer.sourceFiles())
+  } catch (error) {
+    outbox.post({ type: 'failed', message: describeThrown(error).message })
+  }
+  return new Promise(() => undefined)
+}
+
+function createRoot(registry: ThreadRegistry, requests: Requests): Context {
+  const root = new Context()
+  root.provide('fleet', { side: 'worker' })
+  root.provide('systemPrompt', { section: inert, context: inert, variable: inert, tools: inert, suppressRuntimeContext: inert })
+  void new ThreadTools(root, registry, requests)
+  return root
+}
+
+function reportContracts(registry: ThreadRegistry, outbox: Outbox, sourceFiles: string[]): void {
+  let pending = false
+  const report = () => {
+    pending = false
+    outbox.post({ type: 'contracts', contracts: registry.contracts, taskId: currentTaskId(), sourceFiles })
+  }
+  // Later, so that a tool swapped in one step is never reported missing.
+  registry.onChange = () => {
+    if (!pending) setImmediate(report)
+    pending = true
+  }
+  report()
+}

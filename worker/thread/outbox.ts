@@ -1,0 +1,55 @@
+import type { MessagePort } from 'node:worker_threads'
+import { BODY_BYTES, BODY_ENTRIES, encodeBody } from '../../shared/wire/bodies.ts'
+import type { FromThread } from '../thread-protocol.ts'
+
+/** An outcome as it goes into a body. */
+export interface Outcome {
+  tag: number
+  data: unknown
+  bytes: number
+}
+
+/** A thread's way to the pool process. It gathers outcomes, so that many share one body and one message. */
+export class Outbox {
+  private readonly port: MessagePort
+  private session = 0
+  private rows: number[] = []
+  private items: unknown[] = []
+  private bytes = 0
+  private flushPending = false
+
+  constructor(port: MessagePort) {
+    this.port = port
+  }
+
+  post(message: FromThread): void {
+    this.port.postMessage(message)
+  }
+
+  add(session: number, slot: number, ticket: number, micros: number, outcome: Outcome): void {
+    if (session !== this.session || this.bytes + outcome.bytes > BODY_BYTES) this.flush()
+    this.session = session
+    this.rows.push(slot, ticket, micros)
+    this.items.push(outcome.tag, outcome.data)
+    this.bytes += outcome.bytes
+    if (this.items.length >= BODY_ENTRIES * 2) this.flush()
+  }
+
+  flushSoon(): void {
+    if (this.flushPending) return
+    this.flushPending = true
+    setImmediate(() => {
+      this.flushPending = false
+      this.flush()
+    })
+  }
+
+  flush(): void {
+    if (this.items.length === 0) return
+    const body = new Uint8Array(encodeBody(this.items))
+    this.port.postMessage({ type: 'outcomes', rows: this.rows, body } satisfies FromThread, [body.buffer])
+    this.rows = []
+    this.items = []
+    this.bytes = 0
+  }
+}

@@ -1,0 +1,119 @@
+import { performance } from 'node:perf_hooks'
+import { LinkedList } from '../../shared/collections/linked-list.ts'
+import { describeThrown } from '../../shared/contract/errors.ts'
+import { describeRejection, stackOf } from '../../shared/tool-output.ts'
+import type { Slots } from '../slots.ts'
+import { RUN_ROW, type RunMessage } from '../thread-protocol.ts'
+import { Batch } from './batch.ts'
+import type { Outbox, Outcome } from './outbox.ts'
+import type { Requests } from './requests.ts'
+import { currentCall, ThreadCall, ThreadExecution } from './thread-call.ts'
+import type { ThreadRegistry } from './tools-service.ts'
+
+/** Runs the calls that a thread is handed: shared ones at once, dedicated ones one after another. */
+export class Runner {
+  /** By ticket. */
+  readonly running = new Map<number, ThreadCall>()
+  private readonly slots: Slots
+  private readonly outbox: Outbox
+  private readonly registry: ThreadRegistry
+  private readonly requests: Requests
+  private readonly line = new LinkedList<ThreadCall>()
+  private dedicated: ThreadCall | undefined
+  private halted = false
+
+  constructor(slots: Slots, outbox: Outbox, registry: ThreadRegistry, requests: Requests) {
+    this.requests = requests
+    this.slots = slots
+    this.outbox = outbox
+    this.registry = registry
+  }
+
+  run(message: RunMessage): void {
+    const batch = new Batch(message)
+    for (let offset = 0; offset < message.rows.length; offset += RUN_ROW) {
+      const call = new ThreadCall(batch, offset, this.slots, this.outbox)
+      if (call.shared) this.start(call)
+      else this.line.push(call)
+    }
+    this.advanceLine()
+  }
+
+  stop(ticket: number): void {
+    const call = this.running.get(ticket)
+    // Abort listeners are the tool's code, and what they throw is the call's doing.
+    if (call) currentCall.run(call, () => call.noticeStop())
+  }
+
+  /** Starts no more calls. The pool process takes back those that it had handed over. */
+  halt(): void {
+    this.halted = true
+  }
+
+  /** Gives up on a call, whatever its tool may still return. */
+  disown(call: ThreadCall): void {
+    call.ended = true
+    this.running.delete(call.ticket)
+    if (call.requests) this.requests.abandon(call)
+  }
+
+  private advanceLine(): void {
+    while (!this.dedicated && this.line.first) {
+      const call = this.line.first
+      this.line.remove(call)
+      this.start(call)
+    }
+  }
+
+  private start(call: ThreadCall): void {
+    const { slot, ticket } = call
+    if (this.halted || !this.slots.claim(slot, ticket)) return
+    const tool = this.registry.byContract(call.contract)
+    if (!tool) return this.outbox.post({ type: 'missing', slot, ticket })
+    call.name = tool.name
+    call.startedAt = performance.now()
+    this.running.set(ticket, call)
+    if (!call.shared) this.dedicated = call
+    currentCall.run(call, this.invoke, call, tool.execute)
+  }
+
+  private readonly invoke = (call: ThreadCall, execute: (args: unknown, exec: unknown) => unknown): void => {
+    let settled: Promise<unknown>
+    try {
+      const input = (call.input = call.batch.input(call.position))
+      settled = Promise.resolve(execute(input.arguments, new ThreadExecution(call, input)))
+    } catch (error) {
+      settled = Promise.reject(error)
+    }
+    settled.then(
+      (returned) => this.finish(call, outcomeOfValue(call, returned)),
+      (thrown: unknown) => this.finish(call, outcomeOfRejection(call, thrown)),
+    )
+  }
+
+  private finish(call: ThreadCall, outcome: Outcome): void {
+    if (call.ended) return
+    this.disown(call)
+    const micros = Math.ceil((performance.now() - call.startedAt) * 1000)
+    // A dedicated outcome leaves by itself and at once: the next call may never yield, or may be killed.
+    if (!call.shared) this.outbox.flush()
+    this.outbox.add(call.batch.message.session, call.slot, call.ticket, micros, outcome)
+    if (call.shared) return this.outbox.flushSoon()
+    this.outbox.flush()
+    this.slots.finish(call.slot, call.ticket)
+    this.dedicated = undefined
+    this.advanceLine()
+  }
+}
+
+function outcomeOfValue(call: ThreadCall, returned: unknown): Outcome {
+  try {
+    return call.succeeded(returned)
+  } catch (error) {
+    return call.failed(describeThrown(error))
+  }
+}
+
+function outcomeOfRejection(call: ThreadCall, thrown: unknown): Outcome {
+  return call.failed(describeRejection(thrown, call.signalIfMade), stackOf(thrown))
+}

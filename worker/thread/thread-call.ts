@@ -1,0 +1,127 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { LazyAbort } from '../../shared/abort-watch.ts'
+import type { Linked } from '../../shared/collections/linked-list.ts'
+import type { ToolAgent, ToolFailure, ToolProgress, UserMessage } from '../../shared/contract/types.ts'
+import type { JsonValue } from '../../shared/json/lossless.ts'
+import { takeOutput } from '../../shared/tool-output.ts'
+import { DETAILED_OUTCOME, type DetailedOutcome, PLAIN_OUTCOME } from '../../shared/wire/bodies.ts'
+import type { Slots } from '../slots.ts'
+import type { Batch, CallInput } from './batch.ts'
+import type { Outbox, Outcome } from './outbox.ts'
+
+/** The call on whose behalf the current code runs, even if that call has ended. */
+export const currentCall = new AsyncLocalStorage<ThreadCall>()
+
+/** Past this, the text of an error is of no use to a model or a person. */
+const MAX_ERROR_LENGTH = 1024 * 1024
+
+/** One call in a thread. */
+export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
+  previous: ThreadCall | undefined
+  next: ThreadCall | undefined
+  readonly batch: Batch
+  readonly slot: number
+  readonly ticket: number
+  readonly position: number
+  readonly contract: string
+  readonly shared: boolean
+  name = ''
+  input: CallInput | undefined
+  startedAt = 0
+  ended = false
+  contexts: UserMessage[] | undefined
+  concludesTurn = false
+  /** Its requests that the coordinator has yet to answer. */
+  requests: Set<number> | undefined
+  private readonly slots: Slots
+  private readonly outbox: Outbox
+
+  constructor(batch: Batch, offset: number, slots: Slots, outbox: Outbox) {
+    super()
+    const { rows, contracts } = batch.message
+    this.batch = batch
+    this.slot = rows[offset]!
+    this.ticket = rows[offset + 1]!
+    this.position = rows[offset + 2]!
+    this.contract = contracts[rows[offset + 3]!]!
+    this.shared = rows[offset + 4] === 1
+    this.slots = slots
+    this.outbox = outbox
+  }
+
+  /** Reads shared memory, so that even a loop that never yields sees `exec.signal.aborted` turn true. */
+  noticeStop(): void {
+    const reason = this.aborted || this.ended ? undefined : this.slots.stopRequested(this.slot, this.ticket)
+    if (reason === 'cancel') this.abort(new DOMException('tool call aborted', 'AbortError'))
+    else if (reason === 'timeout') this.abort(new DOMException('tool call timed out', 'TimeoutError'))
+  }
+
+  note(topic: string, data: unknown): void {
+    if (!this.ended) this.outbox.post({ type: 'note', slot: this.slot, ticket: this.ticket, topic, json: JSON.stringify(data) })
+  }
+
+  /** Throws if the value cannot be carried. */
+  succeeded(returned: unknown): Outcome {
+    const { value, bytes, needsText } = takeOutput(this.name, returned, this.batch.message, false)
+    if (!needsText && !this.contexts && !this.concludesTurn) return { tag: PLAIN_OUTCOME, data: value, bytes }
+    return this.detailed(this.concludesTurn ? { value, concludesTurn: true } : { value })
+  }
+
+  failed(error: ToolFailure, stack?: string): Outcome {
+    const message = error.message.slice(0, MAX_ERROR_LENGTH)
+    return this.detailed({ error: { ...error, message }, stack: stack?.slice(0, MAX_ERROR_LENGTH) })
+  }
+
+  private detailed(outcome: DetailedOutcome): Outcome {
+    const data = JSON.stringify({ ...outcome, contexts: this.contexts })
+    return { tag: DETAILED_OUTCOME, data, bytes: data.length }
+  }
+}
+
+/** The `exec` of a tool that runs on a thread. What few tools use is made when they ask for it. */
+export class ThreadExecution {
+  readonly name: string
+  readonly callId: string
+  readonly rootCallId: string
+  readonly arguments: JsonValue
+  readonly agent: ToolAgent | undefined
+  readonly parent: symbol | undefined
+  readonly #call: ThreadCall
+  #token: symbol | undefined
+
+  constructor(call: ThreadCall, input: CallInput) {
+    this.#call = call
+    this.name = call.name
+    this.callId = input.callId
+    this.rootCallId = input.extras.rootCallId ?? input.callId
+    this.arguments = input.arguments
+    this.agent = input.agent
+    this.parent = input.extras.hasParent ? Symbol('parent tool execution') : undefined
+  }
+
+  get token(): symbol {
+    return (this.#token ??= Symbol('tool execution'))
+  }
+
+  get signal(): AbortSignal {
+    this.#call.noticeStop()
+    return this.#call.signal
+  }
+
+  get deferContext(): (context: UserMessage) => void {
+    return (context) => {
+      const { value } = takeOutput(this.name, context, this.#call.batch.message, false)
+      ;(this.#call.contexts ??= []).push(value as unknown as UserMessage)
+    }
+  }
+
+  get concludeTurn(): () => void {
+    return () => {
+      this.#call.concludesTurn = true
+    }
+  }
+
+  get progress(): (update: ToolProgress) => void {
+    return (update) => this.#call.note('progress', update)
+  }
+}
