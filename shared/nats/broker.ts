@@ -14,7 +14,7 @@ export interface BrokerOptions {
   /** Shown in the broker's list of connections. */
   name: string
   workerLostMs: number
-  warn(message: string): void
+  warn(this: void, message: string): void
 }
 
 /** `require` skips the scan for named exports that `import` would make of this large CommonJS package. */

@@ -12,6 +12,12 @@ export interface SupervisorEvents {
   gone(workerId: string, reason: string): void
 }
 
+/** Processes that serve, but have not yet replaced those that were running. One of the two must be called. */
+export interface Prepared {
+  commit(this: void): void
+  abandon(this: void): Promise<void>
+}
+
 /** The wait before the next try. The first is immediate, and a crash loop slows to one try in ten seconds. */
 export function backoffMs(failures: number): number {
   return failures <= 1 ? 0 : Math.min(10_000, 50 * 2 ** (failures - 1))
@@ -36,11 +42,8 @@ export class PoolSupervisor {
     return this.currentServes
   }
 
-  /**
-   * Starts a process and waits until it serves. Then either `commit`, which lets it replace the current one, or
-   * `abandon` must follow, so that several pools can change together or not at all.
-   */
-  async prepare(spec: PoolSpec): Promise<{ commit(): void; abandon(): Promise<void> }> {
+  /** Starts a process and waits until it serves. */
+  async prepare(spec: PoolSpec): Promise<Prepared> {
     const next = this.launch(spec)
     try {
       await next.serving
@@ -51,10 +54,9 @@ export class PoolSupervisor {
     }
     return {
       commit: () => {
-        clearTimeout(this.restartTimer)
-        const previous = this.current
+        this.suspend()
         this.adopt(next, spec)
-        void previous?.drain()
+        this.currentServes = true
       },
       abandon: () => next.drain(),
     }
@@ -63,6 +65,14 @@ export class PoolSupervisor {
   send(to: string, frame: Uint8Array): void {
     if (to !== EVERYONE) this.processes.get(to)?.send(frame)
     else for (const child of this.processes.values()) child.send(frame)
+  }
+
+  /** Drains the current process, and starts no other until the next `commit`. */
+  suspend(): void {
+    clearTimeout(this.restartTimer)
+    void this.current?.drain()
+    this.current = undefined
+    this.currentServes = false
   }
 
   /** Lets running calls finish. */
@@ -120,7 +130,7 @@ export class PoolSupervisor {
 }
 
 /** Starts or replaces the processes of several pools. If one cannot start, none is replaced. */
-export async function preparePools(pools: [PoolSupervisor, PoolSpec][]): Promise<{ commit(): void; abandon(): Promise<void> }> {
+export async function preparePools(pools: (readonly [PoolSupervisor, PoolSpec])[]): Promise<Prepared> {
   const attempts = await Promise.allSettled(pools.map(([supervisor, spec]) => supervisor.prepare(spec)))
   const prepared = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []))
   const abandon = async () => void (await Promise.all(prepared.map((pool) => pool.abandon())))

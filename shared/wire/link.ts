@@ -24,5 +24,5 @@ export interface Host {
   now(): number
   /** Runs `work` once the current burst of events has been handled. */
   soon(work: () => void): void
-  warn(message: string): void
+  warn(this: void, message: string): void
 }

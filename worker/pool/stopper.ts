@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks'
 import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import { log } from '../../shared/log.ts'
-import { toolNameOf } from '../../shared/plugins/definition.ts'
+import { toolNameOf } from '../../shared/wire/contract-name.ts'
 import type { Ending } from '../../shared/wire/messages.ts'
 import type { PoolCall } from '../sessions/executor.ts'
 import type { StopReason } from '../slots.ts'

@@ -3,7 +3,7 @@ import { describeThrown } from '../../shared/contract/errors.ts'
 import { log } from '../../shared/log.ts'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { PluginImporter } from '../../shared/plugins/importer.ts'
-import { awaitPlugins, forwardLogs, type MountedPlugin, mountPlugins } from '../../shared/plugins/mount.ts'
+import { awaitPlugins, forwardLogs, type MountedPlugin, mountPlugins, unmountPlugins } from '../../shared/plugins/mount.ts'
 import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
 import { Slots } from '../slots.ts'
@@ -30,7 +30,7 @@ export default async function serve(task: ThreadTask): Promise<never> {
     else if (message.type === 'stop') runner.stop(message.ticket)
     else if (message.type === 'answer') requests.answer(message.request, JSON.parse(message.json) as Answer)
     else if (message.type === 'ping') outbox.post({ type: 'pong' })
-    else void Promise.allSettled(mounted.map(({ fiber }) => fiber.dispose())).then(() => outbox.post({ type: 'unloaded' }))
+    else void unmountPlugins(mounted).then(() => outbox.post({ type: 'unloaded' }))
   })
 
   try {

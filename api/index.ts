@@ -1,0 +1,6 @@
+export * from '../coordinator/index.ts'
+export type * from '../shared/config/types.ts'
+export type * from '../shared/contract/types.ts'
+export { FAILURE_CODES, type FailureCode } from '../shared/failures.ts'
+export { SetupError } from '../shared/setup-error.ts'
+export { startWorker, type Worker, type WorkerOptions } from '../worker/index.ts'

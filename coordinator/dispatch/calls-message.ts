@@ -1,0 +1,42 @@
+import type { Limits } from '../../shared/config/types.ts'
+import { encodeBody } from '../../shared/wire/bodies.ts'
+import type { MessageOf } from '../../shared/wire/messages.ts'
+import { pack } from '../../shared/wire/shape.ts'
+import type { Account, Dispatch } from './dispatch.ts'
+
+/** Encodes calls, which must have their ids and costs, as one `calls` message. */
+export function encodeCalls(dispatches: Dispatch[], limits: Limits): Uint8Array {
+  const rows: number[] = []
+  const contracts: string[] = []
+  const items: unknown[] = []
+  const accounts: Account[] = []
+  for (const dispatch of dispatches) {
+    const { account, payload, callId } = dispatch
+    let contract = contracts.lastIndexOf(dispatch.route.contract)
+    if (contract < 0) contract = contracts.push(dispatch.route.contract) - 1
+    rows.push(dispatch.id, contract, dispatch.cost, Math.ceil(dispatch.timeoutMs), account.number, dispatch.nested ? 1 : 0)
+
+    let { extras } = dispatch
+    if (payload.needsText) extras = { ...extras, text: true }
+    const sameAgent = account.json === undefined ? -1 : accounts.indexOf(account)
+    accounts.push(account)
+    items.push(
+      payload.needsText ? JSON.stringify(payload.value) : payload.value,
+      callId,
+      sameAgent >= 0 ? sameAgent : (account.json ?? null),
+      extras ? JSON.stringify(extras) : null,
+    )
+  }
+  const { graceMs, queueTimeoutMs, maxPayloadBytes, maxDepth } = limits
+  const message: MessageOf<'calls'> = {
+    type: 'calls',
+    rows,
+    contracts,
+    body: encodeBody(items),
+    graceMs: Math.ceil(graceMs),
+    queueTimeoutMs: Math.ceil(queueTimeoutMs),
+    maxPayloadBytes,
+    maxDepth,
+  }
+  return pack(message)
+}

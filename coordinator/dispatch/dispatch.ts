@@ -1,0 +1,152 @@
+import type { Linked } from '../../shared/collections/linked-list.ts'
+import type { ToolFailure } from '../../shared/contract/types.ts'
+import type { Payload } from '../../shared/json/payload.ts'
+import type { CallExtras } from '../../shared/wire/bodies.ts'
+import type { Transfer } from '../../shared/wire/channel.ts'
+import { THREAD_CREDIT } from '../../shared/wire/messages.ts'
+import type { RemoteWorker } from './remote-worker.ts'
+import type { WaitQueue } from './wait-queue.ts'
+
+/** So that at most 250 calls stand in line on a thread. */
+const MIN_COST = 8
+/** One run this long shows that a tool is not reliably short. */
+const LONG_RUN_MICROS = 20_000
+
+/**
+ * - `started`: it is on its way.
+ * - `skip`: it cannot go now, though others in its queue might.
+ * - `stop`: nothing behind it should go either.
+ */
+export type Verdict = 'started' | 'skip' | 'stop'
+
+/** Somewhere that calls wait for, and run. */
+export interface Venue {
+  /** In the order they are served. */
+  readonly queues: WaitQueue[]
+  queueFor(dispatch: Dispatch): WaitQueue
+  place(dispatch: Dispatch): Verdict
+  explainTimeout(dispatch: Dispatch): ToolFailure
+}
+
+/** How the calls of one tool travel. */
+export class Route {
+  readonly name: string
+  readonly contract: string
+  readonly venue: Venue
+  idempotent = false
+  maxConcurrent = Number.POSITIVE_INFINITY
+  running = 0
+  /** The workers that serve its contract, as of the venue's `workersVersion`. */
+  workers: RemoteWorker[] = []
+  workersVersion = -1
+  private meanMicros: number | undefined
+
+  constructor(name: string, contract: string, venue: Venue) {
+    this.name = name
+    this.contract = contract
+    this.venue = venue
+  }
+
+  /** The credit that a dedicated call takes: a whole thread, unless the tool has lately been quick. */
+  get cost(): number {
+    const mean = this.meanMicros ?? THREAD_CREDIT
+    return mean > THREAD_CREDIT / 4 ? THREAD_CREDIT : Math.max(MIN_COST, Math.ceil(mean))
+  }
+
+  noteRun(micros: number): void {
+    const sample = Math.min(micros, THREAD_CREDIT)
+    const isFresh = this.meanMicros === undefined || micros >= LONG_RUN_MICROS
+    this.meanMicros = isFresh ? sample : this.meanMicros! + (sample - this.meanMicros!) / 8
+  }
+
+  forgetRuns(): void {
+    this.meanMicros = undefined
+  }
+}
+
+/** An agent as the dispatcher knows it. Calls with no agent share the account numbered 0. */
+export class Account {
+  readonly number: number
+  readonly id: string
+  /** The JSON text of its `WireAgent`. */
+  readonly json: string | undefined
+  queued = 0
+  running = 0
+  /** A token bucket for `perMinute`. */
+  spent = 0
+  spentAt = 0
+
+  constructor(number: number, id: string, json: string | undefined) {
+    this.number = number
+    this.id = id
+    this.json = json
+  }
+}
+
+export interface DispatchListener {
+  /** The tool's own outcome, as the two items of a body. */
+  completed(tag: unknown, data: unknown): void
+  failed(error: ToolFailure): void
+  asked(topic: string, json: string, request: number, reply: (json: string) => void): void
+  noted(topic: string, json: string): void
+  /** It has gone to a worker or, with none named, may now run in this process. */
+  placed(worker: string | undefined): void
+}
+
+export interface DispatchRequest {
+  route: Route
+  account: Account
+  payload: Payload
+  callId: string
+  extras: CallExtras | undefined
+  shared: boolean
+  nested: boolean
+  timeoutMs: number
+}
+
+/** One body's trip: `new`, then `queued` and `running` in any alternation, then `done`. */
+export class Dispatch implements Linked<Dispatch> {
+  previous: Dispatch | undefined
+  next: Dispatch | undefined
+  readonly route: Route
+  readonly account: Account
+  readonly payload: Payload
+  readonly callId: string
+  readonly extras: CallExtras | undefined
+  readonly shared: boolean
+  readonly nested: boolean
+  readonly timeoutMs: number
+  readonly listener: DispatchListener
+  state: 'new' | 'queued' | 'running' | 'done' = 'new'
+  cancelled = false
+  /** When it first had to wait, on the dispatcher's clock. A refusal does not restart its wait. */
+  waitingSince: number | undefined
+  queuedAt = 0
+  queuedMs = 0
+  runMicros = 0
+  /** Runs of it whose outcome is unknown, and why the last was lost. */
+  losses = 0
+  lossReason = ''
+
+  worker: RemoteWorker | undefined
+  /** Its number in the session with `worker`, or 0 until it has been sent. */
+  id = 0
+  cost = 0
+  transfer: Transfer | undefined
+  isAloneInTransfer = false
+  openAsks = 0
+  /** On the worker's `heardMs` clock: when its end is overdue. */
+  overdueAt = 0
+
+  constructor(request: DispatchRequest, listener: DispatchListener) {
+    this.route = request.route
+    this.account = request.account
+    this.payload = request.payload
+    this.callId = request.callId
+    this.extras = request.extras
+    this.shared = request.shared
+    this.nested = request.nested
+    this.timeoutMs = request.timeoutMs
+    this.listener = listener
+  }
+}

@@ -1,0 +1,156 @@
+import { describeThrown } from '../../shared/contract/errors.ts'
+import type { JsonValue, ToolExecutionResult, ToolFailure } from '../../shared/contract/types.ts'
+import { FAILURE_CODES, type FailureCode, workerLost } from '../../shared/failures.ts'
+import { freezeDecoded } from '../../shared/json/payload.ts'
+import { type Answer, type CallExtras, type DetailedOutcome, PLAIN_OUTCOME } from '../../shared/wire/bodies.ts'
+import { Body, type BodyDone } from '../pipeline/body.ts'
+import type { Call } from '../pipeline/call.ts'
+import { LocalBody } from '../pipeline/local-body.ts'
+import { cancelled, failed, succeeded, thrown } from '../pipeline/results.ts'
+import type { RegisteredTool } from '../tools/registered-tool.ts'
+import { Dispatch, type DispatchListener } from './dispatch.ts'
+import type { Router } from './router.ts'
+
+const GARBLED = 'its worker sent an outcome that cannot be read'
+
+/** A body that goes through the dispatcher: to a worker, or to wait its turn in this process. */
+export class DispatchedBody extends Body implements DispatchListener {
+  private readonly router: Router
+  private readonly dispatch: Dispatch
+  private local: LocalBody | undefined
+  /** What its tool has asked for and not yet been given. None of it outlives the body. */
+  private requests: Map<number, AbortController> | undefined
+
+  constructor(router: Router, call: Call, tool: RegisteredTool, timeoutMs: number, done: BodyDone) {
+    super(call, tool, timeoutMs, done)
+    this.router = router
+    const { route, threading } = router.planFor(tool)
+    const payload = call.payload!
+    const request = {
+      route,
+      account: router.accountOf(call.agent),
+      payload,
+      callId: call.callId,
+      extras: extrasOf(call),
+      shared: threading ? threading === 'shared' : tool.isConcurrencySafe(payload.value),
+      nested: call.depth > 0,
+      timeoutMs,
+    }
+    this.dispatch = new Dispatch(request, this)
+  }
+
+  placed(worker: string | undefined): void {
+    const { call, router } = this
+    call.worker = worker
+    // What a lost run had asked for is of no use to the next.
+    if (this.requests) this.cancelRequests()
+    if (worker !== undefined) return
+    this.local = new LocalBody(router.pipeline, call, this.tool, this.timeoutMs, (_call, result) => {
+      router.dispatcher.release(this.dispatch)
+      this.finish(result)
+    })
+    this.local.start()
+  }
+
+  completed(tag: unknown, data: unknown): void {
+    this.call.bodyMayHaveRun = true
+    let result: ToolExecutionResult
+    try {
+      result = tag === PLAIN_OUTCOME ? this.fromValue(data) : this.fromDetails(data)
+    } catch (error) {
+      result = thrown(this.call, error)
+    }
+    this.finish(result)
+  }
+
+  failed(error: ToolFailure): void {
+    const code = error.info?.code as FailureCode
+    if (FAILURE_CODES[code].ran !== 'no') this.call.bodyMayHaveRun = true
+    this.finish(code === 'ABORTED_BEFORE_DISPATCH' ? cancelled(this.call) : failed(this.call, error))
+  }
+
+  asked(topic: string, json: string, request: number, reply: (json: string) => void): void {
+    const controller = new AbortController()
+    if (this.aborted) controller.abort()
+    const requests = (this.requests ??= new Map())
+    requests.set(request, controller)
+    const answering = async (): Promise<string> => {
+      const handler = this.router.requestHandlers.get(topic)
+      if (!handler) throw new Error(`this coordinator does not serve "${topic}" requests`)
+      return JSON.stringify({ value: await handler(this.call, JSON.parse(json), controller.signal) } satisfies Answer)
+    }
+    void answering()
+      .catch((error: unknown) => JSON.stringify({ error: describeThrown(error).message } satisfies Answer))
+      .then((answer) => {
+        requests.delete(request)
+        reply(answer)
+      })
+  }
+
+  noted(topic: string, json: string): void {
+    try {
+      const data: unknown = JSON.parse(json)
+      if (topic === 'cancel') this.requests?.get(data as number)?.abort()
+      else this.router.noteHandlers.get(topic)?.(this.call, data)
+    } catch (error) {
+      this.router.pipeline.faulted(this.call, `taking a "${topic}" note`, error)
+    }
+  }
+
+  protected run(): void {
+    this.router.dispatcher.submit(this.dispatch)
+  }
+
+  protected stop(): void {
+    if (this.local) return this.local.cancel(this.signal.reason)
+    this.router.dispatcher.cancel(this.dispatch)
+    if (this.requests) this.cancelRequests()
+  }
+
+  private cancelRequests(): void {
+    for (const controller of this.requests?.values() ?? []) controller.abort()
+    this.requests = undefined
+  }
+
+  private fromValue(value: unknown): ToolExecutionResult {
+    if (!freezeDecoded(value, this.router.pipeline.limits.maxDepth)) return failed(this.call, workerLost(GARBLED))
+    const result = succeeded(this.call, this.tool, value as JsonValue)
+    return this.aborted ? cancelled(this.call) : result
+  }
+
+  private fromDetails(json: unknown): ToolExecutionResult {
+    const { call } = this
+    const details = parseDetails(json)
+    if (!details) return failed(call, workerLost(GARBLED))
+    const { value, error, stack, contexts, concludesTurn } = details
+    if (Array.isArray(contexts)) call.contexts = [...(call.contexts ?? []), ...contexts]
+    if (concludesTurn) call.concludesTurn = true
+    if (!error) return this.fromValue(value)
+    if (typeof stack === 'string') this.router.pipeline.reportStack(call, stack)
+    const { name, code } = error.info ?? {}
+    const message = String(error.message as unknown)
+    return failed(call, typeof name === 'string' && typeof code === 'string' ? { message, info: { name, code } } : { message })
+  }
+
+  private finish(result: ToolExecutionResult): void {
+    this.call.queuedMs += this.dispatch.queuedMs
+    this.call.runMs += this.dispatch.runMicros / 1000
+    if (this.requests) this.cancelRequests()
+    this.end(result)
+  }
+}
+
+function parseDetails(json: unknown): DetailedOutcome | undefined {
+  try {
+    return (JSON.parse(json as string) as DetailedOutcome | null) ?? undefined
+  } catch {
+    return undefined
+  }
+}
+
+function extrasOf({ callId, options, traceparent }: Call): CallExtras | undefined {
+  const { rootCallId, parent } = options
+  const isPlainId = options.callId === undefined || (callId.isWellFormed() && !callId.startsWith('\uFEFF'))
+  if (isPlainId && rootCallId === undefined && parent === undefined && traceparent === undefined) return undefined
+  return { callId: isPlainId ? undefined : callId, rootCallId, hasParent: parent && true, traceparent }
+}

@@ -1,0 +1,203 @@
+import type { Limits } from '../../shared/config/types.ts'
+import type { ToolFailure } from '../../shared/contract/types.ts'
+import { abortedBeforeDispatch, failure, workerLost } from '../../shared/failures.ts'
+import type { Host } from '../../shared/wire/link.ts'
+import type { Account, Dispatch, Venue, Verdict } from './dispatch.ts'
+
+const MAX_REPEATS = 2
+const MINUTE_MS = 60_000
+
+/** A venue that also has frames to send and peers to watch. */
+export interface ActiveVenue extends Venue {
+  flush(): void
+  tick(elapsedMs: number): void
+}
+
+/**
+ * Takes each call from its admission to its one ending: applies the limits, keeps it waiting until its venue has room,
+ * and decides what follows a refusal or a loss. Free of I/O and clocks.
+ */
+export class Dispatcher {
+  readonly id: string
+  readonly host: Host
+  readonly venues = new Set<ActiveVenue>()
+  limits: Limits
+  /** Time in which this coordinator was running. */
+  clockMs = 0
+  queued = 0
+  queuedBytes = 0
+  private lastEpoch = 0
+  /** The account that had the most calls waiting when last one was queued. */
+  private heaviest: Account | undefined
+  private workPending = false
+
+  constructor(id: string, host: Host, limits: Limits) {
+    this.id = id
+    this.host = host
+    this.limits = limits
+  }
+
+  get tickMs(): number {
+    return Math.max(5, Math.min(this.limits.workerLostMs / 20, this.limits.queueTimeoutMs / 4))
+  }
+
+  nextEpoch(): number {
+    return ++this.lastEpoch
+  }
+
+  submit(dispatch: Dispatch): void {
+    const overRate = this.charge(dispatch.account)
+    if (overRate) return this.fail(dispatch, overRate)
+    const queue = dispatch.route.venue.queueFor(dispatch)
+    // With others waiting, a new call must not take the room that has just become free.
+    if (queue.size === 0 && this.start(dispatch) === 'started') return
+    const full = this.makeRoom(dispatch)
+    if (full) this.fail(dispatch, full)
+    else this.enqueue(dispatch, false)
+  }
+
+  cancel(dispatch: Dispatch): void {
+    if (dispatch.state === 'done' || dispatch.cancelled) return
+    dispatch.cancelled = true
+    if (!dispatch.worker || dispatch.worker.cancel(dispatch) === 'withdrawn') this.turnAway(dispatch, abortedBeforeDispatch())
+  }
+
+  /** Ends the dispatcher's part in a call. */
+  release(dispatch: Dispatch): void {
+    this.leave(dispatch)
+    dispatch.state = 'done'
+  }
+
+  fail(dispatch: Dispatch, error: ToolFailure): void {
+    this.release(dispatch)
+    dispatch.listener.failed(error)
+  }
+
+  /** Fails a call that did not start this time. After an earlier loss, nobody can say that it never ran. */
+  turnAway(dispatch: Dispatch, error: ToolFailure): void {
+    this.fail(dispatch, dispatch.losses > 0 ? workerLost(dispatch.lossReason) : error)
+  }
+
+  /** The call never started where it was sent, so it may go anywhere. */
+  takeBack(dispatch: Dispatch): void {
+    if (dispatch.cancelled) return this.turnAway(dispatch, abortedBeforeDispatch())
+    this.leave(dispatch)
+    if (this.hasWaitedOut(dispatch)) this.turnAway(dispatch, dispatch.route.venue.explainTimeout(dispatch))
+    else this.enqueue(dispatch, true)
+  }
+
+  /** The call may have run, and its outcome will never come. The loss is already in its `losses`. */
+  afterLoss(dispatch: Dispatch): void {
+    const mayRepeat = dispatch.route.idempotent && !dispatch.cancelled && dispatch.losses <= MAX_REPEATS
+    if (!mayRepeat) return this.fail(dispatch, workerLost(dispatch.lossReason))
+    dispatch.waitingSince = undefined
+    this.leave(dispatch)
+    this.enqueue(dispatch, true)
+  }
+
+  tick(elapsedMs: number): void {
+    this.clockMs += elapsedMs
+    for (const venue of this.venues) venue.tick(elapsedMs)
+    if (this.queued === 0) return
+    this.work()
+    for (const { queues } of this.venues) {
+      for (const dispatch of queues.flatMap((queue) => queue.filter((waiting) => this.hasWaitedOut(waiting)))) {
+        if (dispatch.state === 'queued') this.turnAway(dispatch, dispatch.route.venue.explainTimeout(dispatch))
+      }
+    }
+  }
+
+  /** Asks for the queues to be served and the links flushed, once for a whole burst of events. */
+  workSoon(): void {
+    if (this.workPending) return
+    this.workPending = true
+    this.host.soon(this.work)
+  }
+
+  private readonly work = (): void => {
+    this.workPending = true
+    for (const venue of this.venues) {
+      if (this.queued > 0) for (const queue of venue.queues) queue.serve(this.start)
+    }
+    this.workPending = false
+    for (const venue of this.venues) venue.flush()
+  }
+
+  private readonly start = (dispatch: Dispatch): Verdict => {
+    const { route, account } = dispatch
+    if (route.running >= route.maxConcurrent) return 'skip'
+    // A nested call's parent already counts against its agent, and waits for it.
+    const agentLimit = account.number === 0 || dispatch.nested ? undefined : this.limits.perAgent.maxConcurrent
+    if (agentLimit !== undefined && account.running >= agentLimit) return 'skip'
+    const verdict = route.venue.place(dispatch)
+    if (verdict !== 'started') return verdict
+    this.leave(dispatch)
+    dispatch.state = 'running'
+    route.running++
+    account.running++
+    this.workSoon()
+    return verdict
+  }
+
+  private enqueue(dispatch: Dispatch, atFront: boolean): void {
+    const { account } = dispatch
+    dispatch.state = 'queued'
+    dispatch.waitingSince ??= this.clockMs + this.tickMs
+    dispatch.queuedAt = this.host.now()
+    dispatch.route.venue.queueFor(dispatch).add(dispatch, atFront)
+    this.queued++
+    this.queuedBytes += dispatch.payload.bytes
+    if (++account.queued > (this.heaviest?.queued ?? 0)) this.heaviest = account
+    this.workSoon()
+  }
+
+  /** Undoes the accounting of the state that the call is in. */
+  private leave(dispatch: Dispatch): void {
+    if (dispatch.state === 'queued') {
+      dispatch.route.venue.queueFor(dispatch).remove(dispatch)
+      dispatch.queuedMs += this.host.now() - dispatch.queuedAt
+      dispatch.account.queued--
+      this.queuedBytes -= dispatch.payload.bytes
+      if (--this.queued === 0) this.heaviest = undefined
+    } else if (dispatch.state === 'running') {
+      dispatch.route.running--
+      dispatch.account.running--
+      if (this.queued > 0) this.workSoon()
+    }
+    dispatch.state = 'new'
+  }
+
+  private hasWaitedOut({ waitingSince }: Dispatch): boolean {
+    return waitingSince !== undefined && this.clockMs - waitingSince >= this.limits.queueTimeoutMs
+  }
+
+  private charge(account: Account): ToolFailure | undefined {
+    const { perMinute } = this.limits.perAgent
+    if (perMinute === undefined || account.number === 0) return undefined
+    const now = this.host.now()
+    account.spent = Math.max(0, account.spent - ((now - account.spentAt) * perMinute) / MINUTE_MS)
+    account.spentAt = now
+    const excess = account.spent + 1 - perMinute
+    if (excess <= 0) return void account.spent++
+    const waitMs = Math.ceil((excess * MINUTE_MS) / perMinute)
+    return failure('RATE_LIMITED', `agent "${account.id}" is past limits.perAgent.perMinute (${perMinute}); try again in ${waitMs} ms`)
+  }
+
+  /** A full queue turns away the newest call of the agent that has the most in it, so a flood harms only its sender. */
+  private makeRoom({ account, payload }: Dispatch): ToolFailure | undefined {
+    const { maxQueued, maxQueuedBytes, perAgent } = this.limits
+    const full = (limit: string, value: number) =>
+      failure('QUEUE_FULL', `too many calls are waiting for limits.${limit} (${value}); try again later, or add workers`)
+    if (account.number !== 0 && perAgent.maxQueued !== undefined && account.queued >= perAgent.maxQueued) {
+      return full('perAgent.maxQueued', perAgent.maxQueued)
+    }
+    while (this.queued >= maxQueued || this.queuedBytes + payload.bytes > maxQueuedBytes) {
+      const refusal = this.queued >= maxQueued ? full('maxQueued', maxQueued) : full('maxQueuedBytes', maxQueuedBytes)
+      const { heaviest } = this
+      if (!heaviest || heaviest.queued <= account.queued + 1) return refusal
+      const queues = [...this.venues].flatMap((venue) => venue.queues)
+      this.turnAway(queues.map((queue) => queue.newestOf(heaviest)).findLast(Boolean)!, refusal)
+    }
+    return undefined
+  }
+}

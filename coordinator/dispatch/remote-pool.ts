@@ -1,0 +1,194 @@
+import type { ToolFailure } from '../../shared/contract/types.ts'
+import { failure } from '../../shared/failures.ts'
+import { toolNameOf } from '../../shared/wire/contract-name.ts'
+import { decodeFrame, encodeFrame, type Frame } from '../../shared/wire/frames.ts'
+import { EVERYONE, type Link, type LinkListener } from '../../shared/wire/link.ts'
+import { WireError } from '../../shared/wire/shape.ts'
+import type { Account, Dispatch, Route, Verdict } from './dispatch.ts'
+import type { ActiveVenue, Dispatcher } from './dispatcher.ts'
+import { RemoteWorker } from './remote-worker.ts'
+import { WaitQueue } from './wait-queue.ts'
+
+/** A pool as its coordinator sees it: finds its workers, picks one for each call, and notices when one is lost. */
+export class RemotePool implements ActiveVenue, LinkListener {
+  readonly name: string
+  readonly workers = new Map<string, RemoteWorker>()
+  /** Workers that went without draining. */
+  lostWorkers = 0
+  private readonly nested = new WaitQueue()
+  private readonly dedicated = new WaitQueue()
+  private readonly shared = new WaitQueue()
+  readonly queues = [this.nested, this.dedicated, this.shared]
+  private readonly dispatcher: Dispatcher
+  private readonly link: Link
+  /** Under `affinity: agent`, the worker that has each agent's thread. */
+  private readonly homes = new WeakMap<Account, RemoteWorker>()
+  private workersVersion = 0
+  /** Where the next search starts, so that workers with equal room take turns. */
+  private rotation = 0
+  private lastWireFault: string | undefined
+
+  constructor(name: string, dispatcher: Dispatcher, link: Link) {
+    this.name = name
+    this.dispatcher = dispatcher
+    this.link = link
+  }
+
+  discover(): void {
+    this.link.send(EVERYONE, encodeFrame({ type: 'discover', from: this.dispatcher.id }))
+  }
+
+  queueFor(dispatch: Dispatch): WaitQueue {
+    return dispatch.nested ? this.nested : dispatch.shared ? this.shared : this.dedicated
+  }
+
+  place(dispatch: Dispatch): Verdict {
+    if (!this.link.connected) return 'stop'
+    const candidates = this.workersFor(dispatch.route)
+    const home = dispatch.account.number === 0 ? undefined : this.homes.get(dispatch.account)
+    // What an agent's thread remembers is worth waiting for, as long as its worker serves.
+    const worker = home && candidates.includes(home) ? roomiest([home], 0, dispatch) : roomiest(candidates, this.rotation++, dispatch)
+    if (worker) {
+      if (worker.credit.isByAgent(dispatch)) this.homes.set(dispatch.account, worker)
+      worker.assign(dispatch)
+      return 'started'
+    }
+    if (candidates.length === 0 || dispatch.shared || dispatch.nested || candidates[0]!.credit.offer!.affinity) return 'skip'
+    // Short calls could always squeeze in behind a long one, and would then keep it waiting for ever.
+    for (const other of this.workers.values()) if (other.credit.hasFreeThread && this.serves(other)) return 'skip'
+    return 'stop'
+  }
+
+  explainTimeout({ route }: Dispatch): ToolFailure {
+    const waited = `limits.queueTimeoutMs (${this.dispatcher.limits.queueTimeoutMs} ms)`
+    if (this.link.connected && this.workersFor(route).length > 0) {
+      return failure('QUEUE_TIMEOUT', `the call waited past ${waited} for its turn in pool "${this.name}"; add workers or threads, or raise the limit`)
+    }
+    return failure('NO_WORKER', `no worker of pool "${this.name}" served tool "${route.name}" within ${waited}: ${this.explainAbsence(route)}`)
+  }
+
+  receive(encoded: Uint8Array): void {
+    let frame: Frame | undefined
+    try {
+      frame = decodeFrame(encoded)
+      this.handle(frame)
+    } catch (error) {
+      if (!(error instanceof WireError)) throw error
+      this.lastWireFault = error.message
+      this.dispatcher.host.warn(`ignored a message from a worker of pool "${this.name}": ${error.message}`)
+      // A message is missing from the session now, and a call could wait for it for ever.
+      if (frame) this.lose(frame.from, `it sent a malformed message (${error.message})`)
+    }
+  }
+
+  reconnected(): void {
+    this.discover()
+    for (const worker of this.workers.values()) {
+      // The workers have to reconnect too.
+      worker.silentMs = 0
+      worker.heartbeat()
+    }
+    this.dispatcher.workSoon()
+  }
+
+  lose(workerId: string, reason: string): void {
+    const worker = this.workers.get(workerId)
+    if (!worker) return
+    const description = `worker ${workerId} of pool "${this.name}" was lost: ${reason}`
+    if (worker.credit.offer && !(worker.isDraining && worker.isEmpty)) {
+      this.lostWorkers++
+      this.dispatcher.host.warn(description)
+    }
+    this.remove(worker, description)
+  }
+
+  tick(elapsedMs: number): void {
+    const { workerLostMs, leaseMs } = this.dispatcher.limits
+    for (const worker of this.workers.values()) {
+      worker.tick(elapsedMs)
+      if (worker.silentMs >= workerLostMs) this.lose(worker.id, `it was silent for ${workerLostMs} ms`)
+      else if (worker.unheardMs >= leaseMs + workerLostMs) this.lose(worker.id, 'the broker was out of reach past limits.leaseMs')
+      else this.releaseIfDrained(worker)
+    }
+  }
+
+  flush(): void {
+    for (const worker of this.workers.values()) worker.flush()
+  }
+
+  close(): void {
+    for (const worker of this.workers.values()) this.remove(worker, `pool "${this.name}" was closed`)
+  }
+
+  private handle(frame: Frame): void {
+    const worker = this.workers.get(frame.from)
+    if (frame.type === 'announce') return worker ? undefined : this.open(frame.from)
+    if (frame.type === 'gone') return this.lose(frame.from, frame.reason)
+    if (frame.type !== 'data' && frame.type !== 'reset') return
+    const { epoch, nonce } = frame
+    const isOurs = worker?.epoch === epoch && (worker.nonce ?? nonce) === nonce
+    if (frame.type === 'reset') {
+      if (isOurs) this.lose(frame.from, 'it ended the session')
+    } else if (isOurs) {
+      worker.receive(frame)
+      this.releaseIfDrained(worker)
+    } else {
+      this.link.send(frame.from, encodeFrame({ type: 'reset', from: this.dispatcher.id, epoch, nonce }))
+    }
+  }
+
+  private open(id: string): void {
+    const worker = new RemoteWorker(id, this.dispatcher, this.link, () => {
+      this.workersVersion++
+      this.dispatcher.workSoon()
+    })
+    this.workers.set(id, worker)
+    worker.heartbeat()
+  }
+
+  private releaseIfDrained(worker: RemoteWorker): void {
+    if (worker.isDraining && worker.isEmpty) this.remove(worker, '')
+  }
+
+  private remove(worker: RemoteWorker, reason: string): void {
+    this.workers.delete(worker.id)
+    this.workersVersion++
+    worker.close(reason)
+  }
+
+  private serves(worker: RemoteWorker): boolean {
+    return !worker.isSuspect && !worker.isDraining
+  }
+
+  private workersFor(route: Route): RemoteWorker[] {
+    if (route.workersVersion !== this.workersVersion) {
+      route.workersVersion = this.workersVersion
+      route.workers = [...this.workers.values()].filter((worker) => !worker.isDraining && worker.contracts.has(route.contract))
+    }
+    return route.workers
+  }
+
+  private explainAbsence({ name }: Route): string {
+    if (!this.link.connected) return 'the coordinator cannot reach the broker'
+    const serving = [...this.workers.values()].filter((worker) => worker.credit.offer && !worker.isDraining)
+    if (serving.some((worker) => [...worker.contracts].some((contract) => toolNameOf(contract) === name))) {
+      return 'its workers have other parameters or another output schema for it; give them the same plugins as the coordinator'
+    }
+    if (serving.length > 0) return 'its workers do not have that tool; give them the same plugins as the coordinator'
+    if (this.lastWireFault) return `its workers cannot be understood (${this.lastWireFault})`
+    return `it has no workers; start one with "toolfleet worker --pool ${this.name}"`
+  }
+}
+
+function roomiest(workers: RemoteWorker[], rotation: number, dispatch: Dispatch): RemoteWorker | undefined {
+  let best: RemoteWorker | undefined
+  let bestRoom = 0
+  for (let step = 0; step < workers.length; step++) {
+    const worker = workers[(rotation + step) % workers.length]!
+    const room = worker.isSuspect ? 0 : worker.credit.roomFor(dispatch)
+    if (room <= bestRoom) continue
+    best = worker
+    bestRoom = room
+  }
+  return best
+}

@@ -1,0 +1,257 @@
+import { aborted, failure, timedOut, workerLost } from '../../shared/failures.ts'
+import { BODY_BYTES, BODY_ENTRIES, decodeBody } from '../../shared/wire/bodies.ts'
+import { Channel } from '../../shared/wire/channel.ts'
+import { encodeFrame, type FrameOf, heartbeatMs } from '../../shared/wire/frames.ts'
+import type { Link } from '../../shared/wire/link.ts'
+import { decodeCoordinatorMessage, type MessageOf, RESULT_ROW, type WorkerMessage } from '../../shared/wire/messages.ts'
+import { pack, WireError } from '../../shared/wire/shape.ts'
+import { encodeCalls } from './calls-message.ts'
+import { Credit } from './credit.ts'
+import type { Dispatch } from './dispatch.ts'
+import type { Dispatcher } from './dispatcher.ts'
+
+/** The share of `workerLostMs` after which a silent worker gets no new calls. */
+const SUSPECT_SHARE = 0.3
+/** The time a worker needs, after `graceMs`, to find that a thread cannot be killed. */
+const KILL_ALLOWANCE_MS = 3000
+
+/** A coordinator's side of its session with one worker. Free of I/O and clocks. */
+export class RemoteWorker {
+  readonly id: string
+  readonly epoch: number
+  readonly credit = new Credit()
+  /** The calls that have been sent, by id. */
+  readonly calls = new Map<number, Dispatch>()
+  contracts = new Set<string>()
+  /** Absent until the worker has answered `open`. */
+  nonce: number | undefined
+  /** Since it was last heard: while the coordinator was connected, and in all. */
+  silentMs = 0
+  unheardMs = 0
+  private readonly dispatcher: Dispatcher
+  private readonly link: Link
+  private readonly onOffer: () => void
+  private channel: Channel | undefined
+  /** Placed here, but not yet sent. */
+  private batch: Dispatch[] = []
+  private batchBytes = 0
+  private lastId = 0
+  private sinceHeartbeatMs = 0
+  /** Time in which it could be heard, which is the only time that counts against its calls. */
+  private heardMs = 0
+
+  constructor(id: string, dispatcher: Dispatcher, link: Link, onOffer: () => void) {
+    this.id = id
+    this.epoch = dispatcher.nextEpoch()
+    this.dispatcher = dispatcher
+    this.link = link
+    this.onOffer = onOffer
+  }
+
+  get isSuspect(): boolean {
+    return this.unheardMs >= this.dispatcher.limits.workerLostMs * SUSPECT_SHARE
+  }
+
+  get isDraining(): boolean {
+    return this.credit.offer?.draining === true
+  }
+
+  get isEmpty(): boolean {
+    return this.calls.size === 0 && this.batch.length === 0
+  }
+
+  assign(dispatch: Dispatch): void {
+    if (this.batch.length >= BODY_ENTRIES || this.batchBytes + dispatch.payload.bytes > BODY_BYTES) this.flush()
+    dispatch.worker = this
+    this.credit.take(dispatch)
+    this.batch.push(dispatch)
+    this.batchBytes += dispatch.payload.bytes
+    dispatch.listener.placed(this.id)
+  }
+
+  /** `withdrawn`: the worker never saw the call, and never will. */
+  cancel(dispatch: Dispatch): 'withdrawn' | 'requested' {
+    const { transfer } = dispatch
+    const isSending = transfer !== undefined && this.channel!.isSending(transfer)
+    if (dispatch.id === 0) {
+      this.batch.splice(this.batch.indexOf(dispatch), 1)
+    } else if (isSending && dispatch.isAloneInTransfer) {
+      this.channel!.withdraw(transfer)
+    } else {
+      const { graceMs, workerLostMs } = this.dispatcher.limits
+      dispatch.overdueAt = Math.min(dispatch.overdueAt, this.heardMs + graceMs + KILL_ALLOWANCE_MS + workerLostMs)
+      this.send({ type: 'cancel', id: dispatch.id }, isSending)
+      return 'requested'
+    }
+    this.detach(dispatch)
+    return 'withdrawn'
+  }
+
+  flush(): void {
+    const { batch, channel } = this
+    if (!channel) return
+    if (batch.length > 0) {
+      this.batch = []
+      this.batchBytes = 0
+      const { limits } = this.dispatcher
+      const overdueAt = this.heardMs + limits.queueTimeoutMs + limits.graceMs + KILL_ALLOWANCE_MS + limits.workerLostMs
+      for (const dispatch of batch) {
+        dispatch.id = ++this.lastId
+        dispatch.overdueAt = overdueAt + dispatch.timeoutMs
+        this.calls.set(dispatch.id, dispatch)
+      }
+      const transfer = channel.send(encodeCalls(batch, limits))
+      for (const dispatch of transfer ? batch : []) {
+        dispatch.transfer = transfer
+        dispatch.isAloneInTransfer = batch.length === 1
+      }
+    }
+    channel.flush()
+  }
+
+  /** Throws `WireError` for a malformed message. */
+  receive(frame: FrameOf<'data'>): void {
+    if (!this.channel) {
+      this.nonce = frame.nonce
+      this.channel = new Channel(this.link, { self: this.dispatcher.id, peer: this.id, epoch: this.epoch, nonce: frame.nonce })
+    }
+    if (this.isSuspect) this.dispatcher.workSoon()
+    this.silentMs = this.unheardMs = 0
+    for (const encoded of this.channel.receive(frame)) {
+      const message = decodeCoordinatorMessage(encoded)
+      if (message.type === 'results') this.takeResults(message)
+      else if (message.type === 'ended') this.takeEnding(message)
+      else if (message.type === 'offer') this.takeOffer(message)
+      else if (message.type === 'ask') this.takeAsk(message)
+      else if (message.type === 'note') this.calls.get(message.id)?.listener.noted(message.topic, message.json)
+      else this.takeRoom()
+    }
+  }
+
+  tick(elapsedMs: number): void {
+    this.unheardMs += elapsedMs
+    if (this.link.connected) this.silentMs += elapsedMs
+    if (!this.isSuspect) this.heardMs += elapsedMs
+    this.sinceHeartbeatMs += elapsedMs
+    if (this.sinceHeartbeatMs < heartbeatMs(this.dispatcher.limits.workerLostMs) * 0.9) return
+    this.heartbeat()
+    for (const dispatch of this.calls.values()) {
+      if (dispatch.overdueAt > this.heardMs) continue
+      this.send({ type: 'cancel', id: dispatch.id }, true)
+      this.detach(dispatch)
+      this.dispatcher.fail(dispatch, workerLost(`worker ${this.id} did not confirm that it had stopped the call`))
+    }
+  }
+
+  heartbeat(): void {
+    this.sinceHeartbeatMs = 0
+    if (this.channel) return this.channel.heartbeat()
+    const { id: from, limits } = this.dispatcher
+    const [lostMs, leaseMs] = [Math.ceil(limits.workerLostMs), Math.ceil(limits.leaseMs)]
+    this.link.send(this.id, encodeFrame({ type: 'open', from, epoch: this.epoch, lostMs, leaseMs }))
+  }
+
+  /** Ends the session. Only calls that certainly never left may go elsewhere. */
+  close(reason: string): void {
+    this.channel?.reset()
+    const unsent = this.batch.splice(0)
+    const sent: Dispatch[] = []
+    for (const dispatch of this.calls.values()) {
+      const isUnsent = dispatch.transfer !== undefined && this.channel!.isSending(dispatch.transfer)
+      ;(isUnsent ? unsent : sent).push(dispatch)
+    }
+    // All are detached first, because ending one runs listeners, which may cancel another.
+    for (const dispatch of [...unsent, ...sent]) this.detach(dispatch)
+    for (const dispatch of sent) {
+      dispatch.losses++
+      dispatch.lossReason = reason
+    }
+    for (const dispatch of unsent.toReversed()) if (dispatch.state === 'running') this.dispatcher.takeBack(dispatch)
+    for (const dispatch of sent.toReversed()) if (dispatch.state === 'running') this.dispatcher.afterLoss(dispatch)
+  }
+
+  private send(message: WorkerMessage, behindLarge = false): void {
+    this.channel!.send(pack(message), behindLarge)
+    this.dispatcher.workSoon()
+  }
+
+  private detach(dispatch: Dispatch): void {
+    this.calls.delete(dispatch.id)
+    this.credit.give(dispatch)
+    dispatch.worker = dispatch.transfer = undefined
+    dispatch.id = 0
+  }
+
+  private takeResults({ rows, bodies }: MessageOf<'results'>): void {
+    let offset = 0
+    for (const body of bodies) {
+      const items = decodeBody(body)
+      for (let item = 0; item < items.length; item += 2, offset += RESULT_ROW) {
+        const dispatch = this.calls.get(rows[offset]!)
+        if (!dispatch) continue
+        this.detach(dispatch)
+        dispatch.runMicros = rows[offset + 1]!
+        if (!dispatch.shared) dispatch.route.noteRun(dispatch.runMicros)
+        this.dispatcher.release(dispatch)
+        if (rows[offset + 2] === 1) dispatch.listener.failed(timedOut(dispatch.timeoutMs))
+        else dispatch.listener.completed(items[item], items[item + 1])
+      }
+    }
+    if (offset !== rows.length) throw new WireError('a "results" message has more or fewer outcomes than rows')
+  }
+
+  private takeEnding({ id, how, reason }: MessageOf<'ended'>): void {
+    const dispatch = this.calls.get(id)
+    if (!dispatch) return
+    const { dispatcher } = this
+    this.detach(dispatch)
+    if (how !== 'withdrawn') dispatch.route.forgetRuns()
+    switch (how) {
+      case 'refused':
+        if (dispatch.shared) this.credit.refusesShared = true
+        else this.credit.refusesDedicated = true
+        return dispatcher.takeBack(dispatch)
+      case 'withdrawn':
+        return dispatcher.takeBack(dispatch)
+      case 'overflow':
+        return dispatcher.turnAway(dispatch, failure('QUEUE_FULL', reason))
+      case 'aborted':
+        return dispatcher.fail(dispatch, aborted())
+      case 'timeout':
+        return dispatcher.fail(dispatch, timedOut(dispatch.timeoutMs))
+      case 'crashed':
+        // Never repeated, even if idempotent: it would bring down the next thread too.
+        return dispatcher.fail(dispatch, workerLost(reason))
+      case 'lost':
+        dispatch.losses++
+        dispatch.lossReason = reason
+        return dispatcher.afterLoss(dispatch)
+    }
+  }
+
+  private takeOffer(offer: MessageOf<'offer'>): void {
+    const known = this.credit.offer
+    if (known && known.revision >= offer.revision) return
+    if (known && known.affinity !== offer.affinity) throw new WireError('a worker changed its affinity within a session')
+    this.credit.offer = offer
+    this.contracts = new Set(offer.contracts)
+    this.onOffer()
+  }
+
+  private takeRoom(): void {
+    this.credit.refusesDedicated = this.credit.refusesShared = false
+    this.dispatcher.workSoon()
+  }
+
+  private takeAsk({ id, request, topic, json }: MessageOf<'ask'>): void {
+    const dispatch = this.calls.get(id)
+    if (!dispatch) return
+    this.credit.openAsk(dispatch)
+    this.dispatcher.workSoon()
+    dispatch.listener.asked(topic, json, request, (answer) => {
+      if (this.calls.get(id) !== dispatch) return
+      this.credit.closeAsk(dispatch)
+      this.send({ type: 'answer', id, request, json: answer })
+    })
+  }
+}

@@ -1,0 +1,117 @@
+import type { ToolOptions } from '../../shared/config/types.ts'
+import type { ToolAgent, ToolProgress } from '../../shared/contract/types.ts'
+import { contractOf } from '../../shared/plugins/definition.ts'
+import type { NestedCallRequest, WireAgent } from '../../shared/wire/bodies.ts'
+import { Agent } from '../agents/agent.ts'
+import type { Body, BodyDone } from '../pipeline/body.ts'
+import type { Call } from '../pipeline/call.ts'
+import { LocalBody } from '../pipeline/local-body.ts'
+import type { Pipeline } from '../pipeline/pipeline.ts'
+import type { RegisteredTool } from '../tools/registered-tool.ts'
+import { Account, Route, type Venue } from './dispatch.ts'
+import { DispatchedBody } from './dispatched-body.ts'
+import type { Dispatcher } from './dispatcher.ts'
+import { LocalVenue } from './local-venue.ts'
+
+/** Answers what a running remote tool asks. `signal` fires if the tool cancels the request or its call ends. */
+export type RequestHandler = (call: Call, data: unknown, signal: AbortSignal) => unknown
+export type NoteHandler = (call: Call, data: unknown) => void
+
+interface Plan {
+  route: Route
+  threading: ToolOptions['threading']
+}
+
+/** Joins the pipeline to the dispatcher: gives each tool its route and each agent its account. */
+export class Router {
+  readonly pipeline: Pipeline
+  readonly dispatcher: Dispatcher
+  readonly requestHandlers = new Map<string, RequestHandler>()
+  readonly noteHandlers = new Map<string, NoteHandler>()
+  private readonly poolNamed: (name: string) => Venue | undefined
+  private readonly local = new LocalVenue()
+  private readonly anonymous = new Account(0, '', undefined)
+  private readonly accounts = new WeakMap<ToolAgent, Account>()
+  private accountCount = 0
+  private plans = new WeakMap<RegisteredTool, Plan>()
+  /** By contract, so that a tool registered anew still counts the running calls of its predecessor. */
+  private readonly routes = new Map<string, WeakRef<Route>>()
+  private readonly unusedRoutes = new FinalizationRegistry<string>((contract) => {
+    if (!this.routes.get(contract)?.deref()) this.routes.delete(contract)
+  })
+
+  constructor(pipeline: Pipeline, dispatcher: Dispatcher, poolNamed: (name: string) => Venue | undefined) {
+    this.pipeline = pipeline
+    this.dispatcher = dispatcher
+    this.poolNamed = poolNamed
+    dispatcher.venues.add(this.local)
+    pipeline.createBody = (call, tool, timeoutMs, done) => this.createBody(call, tool, timeoutMs, done)
+    this.requestHandlers.set('call', (call, data, signal) => this.runNested(call, data as NestedCallRequest, signal))
+    this.noteHandlers.set('progress', (call, data) => pipeline.live.reportProgress(call, data as ToolProgress))
+  }
+
+  /** Follows a change of the config. */
+  replan(): void {
+    this.plans = new WeakMap()
+  }
+
+  planFor(tool: RegisteredTool): Plan {
+    let plan = this.plans.get(tool)
+    if (!plan) {
+      const { threading, idempotent, maxConcurrent } = this.pipeline.overrides.get(tool.name) ?? {}
+      const route = this.routeFor(tool)
+      route.idempotent = idempotent ?? tool.definition.idempotent === true
+      route.maxConcurrent = maxConcurrent ?? Number.POSITIVE_INFINITY
+      this.plans.set(tool, (plan = { route, threading }))
+    }
+    return plan
+  }
+
+  accountOf(agent: ToolAgent | undefined): Account {
+    if (!agent) return this.anonymous
+    let account = this.accounts.get(agent)
+    if (!account) {
+      const number = ++this.accountCount
+      const { id, meta, secrets } = agent
+      const cwd = agent instanceof Agent ? agent.givenCwd : undefined
+      const described: WireAgent = { key: `${this.dispatcher.id}:${number}`, id, cwd, meta, secrets }
+      this.accounts.set(agent, (account = new Account(number, id, JSON.stringify(described))))
+    }
+    return account
+  }
+
+  private createBody(call: Call, tool: RegisteredTool, timeoutMs: number, done: BodyDone): Body {
+    const { pipeline } = this
+    const isRemote = tool.pool !== undefined && this.poolNamed(tool.pool) !== undefined
+    return isRemote || this.isLimited(call, tool)
+      ? new DispatchedBody(this, call, tool, timeoutMs, done)
+      : new LocalBody(pipeline, call, tool, timeoutMs, done)
+  }
+
+  private isLimited(call: Call, tool: RegisteredTool): boolean {
+    const { maxConcurrent, perMinute } = this.pipeline.limits.perAgent
+    if (call.agent && (maxConcurrent !== undefined || perMinute !== undefined)) return true
+    return this.pipeline.overrides.get(tool.name)?.maxConcurrent !== undefined
+  }
+
+  private routeFor(tool: RegisteredTool): Route {
+    const contract = contractOf(tool.definition)
+    const venue = (tool.pool === undefined ? undefined : this.poolNamed(tool.pool)) ?? this.local
+    const known = this.routes.get(contract)?.deref()
+    if (known?.venue === venue) return known
+    const route = new Route(tool.name, contract, venue)
+    this.routes.set(contract, new WeakRef(route))
+    this.unusedRoutes.register(route, contract)
+    return route
+  }
+
+  private runNested(outer: Call, request: NestedCallRequest, signal: AbortSignal) {
+    return this.pipeline.run(request.name, request.arguments, {
+      outer,
+      callId: request.callId,
+      rootCallId: request.rootCallId,
+      parent: request.hasParent ? outer.exec.token : undefined,
+      signal: request.aborted ? AbortSignal.abort() : signal,
+    })
+  }
+}

@@ -1,0 +1,221 @@
+import { setTimeout as delay } from 'node:timers/promises'
+import type { Context } from '@deepseek-ai/cordis'
+import { loadConfig } from '../shared/config/load.ts'
+import type { Config, FleetConfig } from '../shared/config/types.ts'
+import type { ToolAgent, ToolCallView, ToolExecutionResult, ToolResult, ToolResultView } from '../shared/contract/types.ts'
+import { log } from '../shared/log.ts'
+import { forwardLogs } from '../shared/plugins/mount.ts'
+import { checkReloadable } from '../shared/plugins/reloadable.ts'
+import { SetupError } from '../shared/setup-error.ts'
+import { createHost } from '../shared/wire/host.ts'
+import { Agent, type AgentOptions } from './agents/agent.ts'
+import { Dispatcher } from './dispatch/dispatcher.ts'
+import { Pools } from './dispatch/pools.ts'
+import { Router } from './dispatch/router.ts'
+import type { CallOptions } from './pipeline/call.ts'
+import type { Pipeline } from './pipeline/pipeline.ts'
+import { PluginSet } from './plugins/plugin-set.ts'
+import { createRoot } from './plugins/root.ts'
+import { presentCall, presentResult } from './tools/present.ts'
+import type { ToolRuntime } from './tools/service.ts'
+
+export type ConfigSource = string | FleetConfig | Config
+
+export interface CoordinatorOptions {
+  /** Runs the pools' tools in this process, where a debugger can stop in them and nothing can kill them. */
+  inline?: boolean | undefined
+}
+
+const NO_OPTIONS: CallOptions = {}
+
+/** Resolves once the plugins are active and the embedded pools are serving. Throws a `SetupError` otherwise. */
+export async function createCoordinator(source: ConfigSource = {}, options: CoordinatorOptions = {}): Promise<Fleet> {
+  const fleet = new Fleet(source, await loadConfig(source, 'coordinator'), options)
+  try {
+    await fleet.start()
+  } catch (error) {
+    await fleet.close()
+    throw error
+  }
+  return fleet
+}
+
+/** A coordinator: the registry, the policy pipeline, and the way to the pools. */
+export class Fleet {
+  /** The Cordis root: `ctx.tools`, `ctx.on`, `ctx.plugin`. */
+  readonly ctx: Context
+  config: Config
+  /** @internal */
+  readonly runtime: ToolRuntime
+  /** @internal */
+  readonly pipeline: Pipeline
+  /** @internal */
+  readonly router: Router
+  /** @internal */
+  readonly pools: Pools
+  /** @internal Run on `close`, last first, after the last call and before the links close. */
+  readonly closers: (() => unknown)[] = []
+  private readonly source: ConfigSource
+  private readonly inline: boolean
+  private plugins: PluginSet
+  private readonly checkedScopes = new Set<string>()
+  /** Reloading and closing happen one at a time. */
+  private lastChange: Promise<unknown> = Promise.resolve()
+  private closing: Promise<void> | undefined
+
+  /** @internal Use `createCoordinator`. */
+  constructor(source: ConfigSource, config: Config, options: CoordinatorOptions) {
+    const { root, tools } = createRoot()
+    this.source = source
+    this.config = config
+    this.inline = options.inline === true
+    this.ctx = root
+    this.runtime = tools
+    this.pipeline = tools.pipeline
+    const dispatcher = new Dispatcher(this.pipeline.id, createHost(), config.limits)
+    this.pools = new Pools(dispatcher)
+    this.router = new Router(this.pipeline, dispatcher, (name) => this.pools.named(name))
+    this.plugins = new PluginSet(config)
+    this.adopt(config)
+  }
+
+  /** This coordinator's boot id, which also starts the call ids that it makes. */
+  get id(): string {
+    return this.pipeline.id
+  }
+
+  /** @internal */
+  async start(): Promise<void> {
+    const preparing = this.inline ? undefined : this.pools.prepare(this.config)
+    // The pools' processes start meanwhile. They load the same plugins, so a fault in one is reported from here.
+    const mounting = delay(0).then(async () => {
+      await this.plugins.import()
+      await this.plugins.mount(this.ctx)
+    })
+    await Promise.allSettled([mounting, preparing])
+    await mounting
+    ;(await preparing)?.commit()
+    forwardLogs(this.ctx, (level, text, plugin) => log()[level]({ plugin }, text))
+    this.ctx.on('internal/status', () => this.notePluginStates())
+    this.ctx.on('internal/plugin', () => this.notePluginStates())
+  }
+
+  /** Resolves to the call's one result, whatever happens. It never rejects. */
+  call(name: string, args: unknown = {}, options: CallOptions = NO_OPTIONS): Promise<ToolExecutionResult> {
+    return this.pipeline.run(name, args, options ?? NO_OPTIONS)
+  }
+
+  createAgent(options: AgentOptions = {}): Agent {
+    if (options.scope !== undefined) this.checkScope(options.scope)
+    const { ctx: root, pipeline, runtime, config } = this
+    return new Agent({ root, pipeline, global: runtime.registry.global, directory: config.directory }, options)
+  }
+
+  /** The card of a call or, given its result, of that. A tool with no card of its own gets the generic one. */
+  present(name: string, args: unknown, result?: undefined, agent?: ToolAgent): ToolCallView
+  present(name: string, args: unknown, result: ToolResult, agent?: ToolAgent): ToolResultView
+  present(name: string, args: unknown, result?: ToolResult, agent?: ToolAgent): ToolCallView | ToolResultView {
+    const definition = this.runtime.get(name, agent)
+    return result ? presentResult(definition, name, args, result) : presentCall(definition, name, args)
+  }
+
+  /**
+   * Throws unless the config has this scope and every tool it names exists: a misspelt `deny` would deny nothing.
+   * It runs at a scope's first use, so that a program can first register tools of its own.
+   */
+  checkScope(name: string): void {
+    if (this.checkedScopes.has(name)) return
+    const { scopes } = this.config
+    const scope = scopes.get(name)
+    if (!scope) throw new SetupError(`unknown scope "${name}"; the config has ${[...scopes.keys()].join(', ') || 'no scopes'}`)
+    const { tools } = this.runtime.registry.global
+    const unknown = [scope.allow, scope.deny, scope.requireApproval].flat().find((tool) => tool !== undefined && !tools.has(tool))
+    if (unknown !== undefined) {
+      throw new SetupError(`scope "${name}" names the unknown tool "${unknown}"; the tools are ${[...tools.keys()].join(', ') || '(none)'}`)
+    }
+    if (scope.parent !== undefined) this.checkScope(scope.parent)
+    this.checkedScopes.add(name)
+  }
+
+  /** The files whose change calls for a `reload`. */
+  sourceFiles(): string[] {
+    return [...(this.config.file ? [this.config.file] : []), ...this.plugins.sourceFiles()]
+  }
+
+  /** Reads the config and plugins again. Running calls finish on the old ones, which keep serving if this rejects. */
+  reload(): Promise<void> {
+    const reloading = this.lastChange.then(() => (this.closing ? undefined : this.replacePlugins()))
+    this.lastChange = reloading.catch(() => undefined)
+    return reloading
+  }
+
+  /** Takes no more calls, gives the running ones `limits.drainMs` to finish, then cancels those that are left. */
+  close(): Promise<void> {
+    this.pipeline.closing = true
+    return (this.closing ??= this.lastChange.then(async () => {
+      const { live } = this.pipeline
+      const reason = new DOMException('the coordinator is closing', 'AbortError')
+      const cutoff = setTimeout(() => live.list().forEach((call) => call.cancel(reason)), this.config.limits.drainMs)
+      await live.idle()
+      clearTimeout(cutoff)
+      for (const close of this.closers.toReversed()) await close()
+      await Promise.all([this.pools.close(), this.plugins.unmount()])
+      await this.ctx.fiber.dispose()
+    }))
+  }
+
+  private adopt(config: Config): void {
+    this.config = config
+    this.pipeline.limits = this.router.dispatcher.limits = config.limits
+    this.pipeline.overrides = config.tools
+    this.runtime.registry.setStandingScopes(config.scopes)
+    this.checkedScopes.clear()
+    this.router.replan()
+  }
+
+  private notePluginStates(): void {
+    const name = this.plugins.inactive()
+    this.pipeline.outage = name === undefined ? undefined : `plugin "${name}" is not active, so part of the policy is missing`
+  }
+
+  private async replacePlugins(): Promise<void> {
+    const { config: running, plugins: current } = this
+    const config = await loadConfig(running.file ?? this.source, running.http ? 'server' : 'coordinator')
+    checkReloadable(running, config)
+    current.forgetSources()
+    const next = new PluginSet(config)
+    await next.import().catch((error: unknown) => {
+      next.forgetSources()
+      throw error
+    })
+    const prepared = this.inline ? undefined : await this.pools.prepare(config).catch((error: unknown) => {
+      next.forgetSources()
+      throw error
+    })
+
+    let resume!: () => void
+    this.pipeline.pause = new Promise((resolve) => (resume = resolve))
+    const usedScopes = [...this.checkedScopes].filter((name) => config.scopes.has(name))
+    try {
+      await current.unmount()
+      this.plugins = next
+      this.adopt(config)
+      await next.mount(this.ctx)
+      for (const name of usedScopes) this.checkScope(name)
+      prepared?.commit()
+    } catch (error) {
+      void prepared?.abandon()
+      next.forgetSources()
+      await next.unmount()
+      this.plugins = current
+      this.adopt(running)
+      await current.mount(this.ctx)
+      throw error
+    } finally {
+      this.notePluginStates()
+      this.pipeline.pause = undefined
+      resume()
+      this.ctx.emit('tools/change')
+    }
+  }
+}

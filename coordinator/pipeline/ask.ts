@@ -1,0 +1,33 @@
+import type { Context } from '@deepseek-ai/cordis'
+import type { ApprovalOutcome, ApprovalRequest } from '../tools/events.ts'
+import type { Call } from './call.ts'
+
+interface ApprovalService {
+  request(request: ApprovalRequest): Promise<ApprovalOutcome>
+}
+
+export interface Refusal {
+  reason: string
+  cancelled: boolean
+}
+
+/** Settles an `ask` through the `approval` service. Anything but a clear yes is a refusal. */
+export async function askApproval(ctx: Context, call: Call, reason: string | undefined): Promise<Refusal | undefined> {
+  const { name, agent, callId } = call
+  const refuse = (text: string, cancelled = false) => ({ reason: text, cancelled })
+  const approval = ctx.get('approval') as ApprovalService | undefined
+  if (!approval) return refuse(reason ?? `tool "${name}" requires approval (not yet supported)`)
+  if (!agent) return refuse(`tool "${name}" requires approval, but the call has no agent to route it through`)
+
+  const request = { agent, toolName: name, callId, ...(reason === undefined ? {} : { reason }), signal: call.exec.signal }
+  switch (await approval.request(request)) {
+    case 'allowed-once':
+      return undefined
+    case 'rejected':
+      return refuse(`the user rejected tool "${name}"`)
+    case 'cancelled':
+      return refuse(`approval for tool "${name}" was cancelled`, true)
+    default:
+      return refuse(`tool "${name}" requires approval, but no approval channel is available`)
+  }
+}

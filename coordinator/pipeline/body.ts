@@ -1,0 +1,51 @@
+import { LazyAbort, unwatchAbort, watchAbort } from '../../shared/abort-watch.ts'
+import type { ToolExecutionResult } from '../../shared/contract/types.ts'
+import type { RegisteredTool } from '../tools/registered-tool.ts'
+import type { Call } from './call.ts'
+
+export type BodyDone = (call: Call, result: ToolExecutionResult) => void
+
+/** One run of a tool's `execute`, wherever that happens. It ends exactly once. */
+export abstract class Body extends LazyAbort {
+  readonly call: Call
+  readonly tool: RegisteredTool
+  readonly timeoutMs: number
+  protected ended = false
+  private readonly done: BodyDone
+  private readonly wrapperSignal: AbortSignal | undefined
+
+  constructor(call: Call, tool: RegisteredTool, timeoutMs: number, done: BodyDone) {
+    super()
+    this.call = call
+    this.tool = tool
+    this.timeoutMs = timeoutMs
+    this.done = done
+    this.wrapperSignal = call.swappedSignal
+  }
+
+  start(): void {
+    this.call.bodies.push(this)
+    if (this.wrapperSignal) watchAbort(this.wrapperSignal, this)
+    this.run()
+  }
+
+  cancel(reason: unknown): void {
+    if (!this.ended && this.abort(reason)) this.stop()
+  }
+
+  protected abstract run(): void
+
+  /** Follows the first `cancel`, and must lead to `end`. */
+  protected abstract stop(): void
+
+  protected end(result: ToolExecutionResult): void {
+    if (this.ended) return
+    this.ended = true
+    const { call } = this
+    if (call.bodies.length === 1) call.bodies.pop()
+    else call.bodies.splice(call.bodies.indexOf(this), 1)
+    call.stalledMs = 0
+    if (this.wrapperSignal) unwatchAbort(this.wrapperSignal, this)
+    this.done(call, result)
+  }
+}

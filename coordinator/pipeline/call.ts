@@ -1,0 +1,182 @@
+import { LazyAbort } from '../../shared/abort-watch.ts'
+import type { Linked } from '../../shared/collections/linked-list.ts'
+import type {
+  ToolAgent,
+  ToolExecutionResult,
+  ToolProgress,
+  ToolRunContext,
+  UserMessage,
+} from '../../shared/contract/types.ts'
+import type { Payload } from '../../shared/json/payload.ts'
+import type { RegisteredTool } from '../tools/registered-tool.ts'
+import type { Scope } from '../tools/scope.ts'
+import type { Body } from './body.ts'
+import type { LiveCalls } from './live-calls.ts'
+
+export interface CallOptions {
+  /** Whose scope, limits and `cwd` apply. */
+  agent?: ToolAgent | undefined
+  signal?: AbortSignal | undefined
+  /** The body's running time, in place of the tool's own `timeoutMs`. Waiting for a worker does not count. */
+  timeoutMs?: number | undefined
+  /** Shown in logs and traces. Default: a new unique one. */
+  callId?: string | undefined
+  onProgress?: ((update: ToolProgress) => void) | undefined
+}
+
+export interface RunOptions extends CallOptions {
+  rootCallId?: string | undefined
+  /** The token of the call that makes this one. */
+  parent?: symbol | undefined
+  /** The call that makes this one, where that is known without a token. */
+  outer?: Call | undefined
+}
+
+/**
+ * - `policy`: `tools/pre-execute`, then guards.
+ * - `approval`: waits for the answer to an `ask`.
+ * - `execute`: the `tools/execute` wrappers and the body, its wait for a worker included.
+ * - `review`: `tools/post-execute`.
+ * - `done`: it has its one result.
+ */
+export type CallStage = 'policy' | 'approval' | 'execute' | 'review' | 'done'
+
+/** One call on its way through the pipeline. Plugins see only its `exec`. */
+export class Call extends LazyAbort implements Linked<Call> {
+  previous: Call | undefined
+  next: Call | undefined
+  readonly name: string
+  readonly callId: string
+  readonly agent: ToolAgent | undefined
+  readonly scope: Scope
+  readonly options: RunOptions
+  /** The call whose tool made this one. */
+  readonly outer: Call | undefined
+  readonly depth: number
+  resolve: (result: ToolExecutionResult) => void
+  exec!: Execution
+  /** Absent if the arguments were refused. */
+  payload: Payload | undefined
+  /** What the name meant when the call began, and from its first body on, what it ran. */
+  tool: RegisteredTool | undefined
+  finalizer: RegisteredTool | undefined
+  stage: CallStage = 'policy'
+  /** Whether policy let it through; absent if it ended before policy decided. */
+  decision: 'allowed' | 'approved' | 'denied' | undefined
+  /** Time in its current stage with no body running, as counted by the watchdog. */
+  stalledMs = 0
+  /** Those running now. Only a wrapper that calls `next()` twice at once makes more than one. */
+  readonly bodies: Body[] = []
+  bodyMayHaveRun = false
+  /** What a `tools/execute` wrapper has put in `exec.signal`. */
+  swappedSignal: AbortSignal | undefined
+  /** The body that is running in this process, which reads its own signal from `exec`. */
+  localBody: Body | undefined
+  contexts: UserMessage[] | undefined
+  concludesTurn = false
+  token: symbol | undefined
+  /** The W3C trace context that the tool's own spans join. */
+  traceparent: string | undefined
+  /** The boot id of the worker that its latest body went to. */
+  worker: string | undefined
+  /** Totals over its bodies. */
+  queuedMs = 0
+  runMs = 0
+
+  constructor(
+    name: string,
+    callId: string,
+    agent: ToolAgent | undefined,
+    scope: Scope,
+    outer: Call | undefined,
+    options: RunOptions,
+    resolve: (result: ToolExecutionResult) => void,
+  ) {
+    super()
+    this.name = name
+    this.callId = callId
+    this.agent = agent
+    this.scope = scope
+    this.outer = outer
+    this.depth = outer ? outer.depth + 1 : 0
+    this.options = options
+    this.resolve = resolve
+  }
+
+  enter(stage: CallStage): void {
+    this.stage = stage
+    this.stalledMs = 0
+  }
+
+  /** What the caller's signal does, open to anything else that may stop a call. */
+  cancel(reason?: unknown): void {
+    if (this.stage === 'done' || !this.abort(reason)) return
+    this.stalledMs = 0
+    this.cancelBodies(reason)
+  }
+
+  whenDone(): Promise<ToolExecutionResult> {
+    const { resolve: resolveCaller } = this
+    return new Promise((resolve) => {
+      this.resolve = (result) => {
+        resolveCaller(result)
+        resolve(result)
+      }
+    })
+  }
+
+  cancelBodies(reason?: unknown): void {
+    for (const body of this.bodies.slice()) body.cancel(reason)
+  }
+}
+
+/** The `exec` that policy and in-process tools see. What few of them use is made when they ask for it. */
+export class Execution implements ToolRunContext {
+  readonly callId: string
+  readonly rootCallId: string
+  readonly name: string
+  readonly arguments: unknown
+  readonly agent: ToolAgent | undefined
+  readonly parent: symbol | undefined
+  readonly #call: Call
+  readonly #live: LiveCalls
+
+  constructor(call: Call, live: LiveCalls) {
+    this.#call = call
+    this.#live = live
+    this.callId = call.callId
+    this.rootCallId = call.options.rootCallId ?? call.callId
+    this.name = call.name
+    this.arguments = call.payload?.value
+    this.agent = call.agent
+    this.parent = call.options.parent
+  }
+
+  get token(): symbol {
+    return this.#live.tokenOf(this.#call)
+  }
+
+  get signal(): AbortSignal {
+    const call = this.#call
+    return call.localBody?.signal ?? call.swappedSignal ?? call.signal
+  }
+
+  set signal(signal: AbortSignal) {
+    if (this.#call.stage === 'done') throw new TypeError('exec.signal cannot be replaced after the call has ended')
+    this.#call.swappedSignal = signal === this.#call.signalIfMade ? undefined : signal
+  }
+
+  get deferContext(): (context: UserMessage) => void {
+    return (context) => void (this.#call.contexts ??= []).push(context)
+  }
+
+  get concludeTurn(): () => void {
+    return () => {
+      this.#call.concludesTurn = true
+    }
+  }
+
+  get progress(): (update: ToolProgress) => void {
+    return (update) => this.#live.reportProgress(this.#call, update)
+  }
+}

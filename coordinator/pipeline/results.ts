@@ -1,0 +1,123 @@
+import { describeThrown, ToolOutputError } from '../../shared/contract/errors.ts'
+import type {
+  ContentBlock,
+  JsonValue,
+  PostToolDecision,
+  ToolExecutionResult,
+  ToolFailure,
+  UserMessage,
+} from '../../shared/contract/types.ts'
+import { failedResult } from '../../shared/failed-result.ts'
+import { aborted, abortedBeforeDispatch } from '../../shared/failures.ts'
+import { deepFreeze, snapshotJsonValue } from '../../shared/json/lossless.ts'
+import { type PayloadLimits, takePayload } from '../../shared/json/payload.ts'
+import { withoutSecrets } from '../../shared/plugins/agent.ts'
+import { takeOutput } from '../../shared/tool-output.ts'
+import type { RegisteredTool } from '../tools/registered-tool.ts'
+import type { Call } from './call.ts'
+
+// Every result made here is detached from what plugins hold, and deeply frozen.
+
+const RECURSION_LIMITS: PayloadLimits = { maxPayloadBytes: Number.MAX_SAFE_INTEGER, maxDepth: 500 }
+
+/** A frozen copy, or undefined if `value` is not lossless JSON. */
+function frozenCopy<T>(value: T): T | undefined {
+  const payload = takePayload(value, RECURSION_LIMITS, true)
+  if (typeof payload !== 'string') return payload.value as T
+  return payload === 'lossy' ? undefined : (deepFreeze(snapshotJsonValue(value)) as T | undefined)
+}
+
+function detached<T>(part: T): T {
+  const copy = frozenCopy(part)
+  if (copy === undefined) throw new TypeError('tool result must be losslessly JSON-serializable')
+  return copy
+}
+
+export function failed(call: Call, error: ToolFailure): ToolExecutionResult {
+  return failedResult(call.agent ? { ...error, message: withoutSecrets(error.message, call.agent) } : error)
+}
+
+export function thrown(call: Call, error: unknown): ToolExecutionResult {
+  return failed(call, describeThrown(error))
+}
+
+/** Keeps the contexts of the result that it replaces. */
+export function cancelled(call: Call, replaced?: ToolExecutionResult): ToolExecutionResult {
+  const result = failedResult(call.bodyMayHaveRun ? aborted() : abortedBeforeDispatch())
+  return withContexts(result, replaced?.additionalContexts)
+}
+
+export function withContexts(result: ToolExecutionResult, contexts: UserMessage[] | undefined): ToolExecutionResult {
+  return contexts?.length ? Object.freeze({ ...result, additionalContexts: detached(contexts) }) : result
+}
+
+export function withContent(result: ToolExecutionResult, content: ContentBlock[] | undefined): ToolExecutionResult {
+  return content === undefined ? result : Object.freeze({ ...result, content: detached(content) })
+}
+
+function project<K extends 'render' | 'presentationMeta'>(call: Call, tool: RegisteredTool, projection: K, value: JsonValue) {
+  let copy: unknown
+  try {
+    copy = frozenCopy(tool.definition.output[projection]!(call.payload!.value, value))
+  } catch (error) {
+    throw new ToolOutputError(tool.name, [`output.${projection} failed: ${describeThrown(error).message}`])
+  }
+  if (copy === undefined) throw new ToolOutputError(tool.name, [`output.${projection} returned non-lossless JSON`])
+  return copy
+}
+
+/** Validates and renders a frozen, lossless value. Throws `ToolOutputError`. */
+export function succeeded(call: Call, tool: RegisteredTool, value: JsonValue): ToolExecutionResult {
+  const violations = tool.validateOutput(value)
+  if (violations) throw new ToolOutputError(tool.name, violations)
+  const result: { isError: false; value: JsonValue; content: ContentBlock[]; meta?: JsonValue; concludesTurn?: true } = {
+    isError: false,
+    value,
+    content: project(call, tool, 'render', value) as ContentBlock[],
+  }
+  if (tool.definition.output.presentationMeta && call.options.parent === undefined) {
+    result.meta = project(call, tool, 'presentationMeta', value) as JsonValue
+  }
+  if (call.concludesTurn) result.concludesTurn = true
+  return Object.freeze(result)
+}
+
+/** The same for a value straight from a plugin. */
+export function succeededWith(call: Call, tool: RegisteredTool, returned: unknown, limits: PayloadLimits): ToolExecutionResult {
+  return succeeded(call, tool, takeOutput(tool.name, returned, limits, true).value)
+}
+
+/** A failure that a `tools/execute` wrapper made up. */
+export function adoptFailure({ error, content, meta, additionalContexts }: ToolExecutionResult): ToolExecutionResult {
+  return detached({
+    isError: true,
+    error,
+    content,
+    ...(meta === undefined ? {} : { meta }),
+    ...(additionalContexts === undefined ? {} : { additionalContexts }),
+  }) as ToolExecutionResult
+}
+
+/** Applies what `tools/post-execute` decided. `revalue` makes the result for a replaced value. */
+export function reviewed(
+  result: ToolExecutionResult,
+  decision: PostToolDecision,
+  revalue: (value: unknown) => ToolExecutionResult,
+): ToolExecutionResult {
+  if (decision?.kind === 'block') {
+    const { feedback: content } = decision
+    const text = content.map((block) => (block.type === 'text' ? block.text : `[${block.type} content]`)).join('\n')
+    const error = { message: text || 'tool result blocked by post-execute policy' }
+    return withContexts(detached({ isError: true, error, content }), decision.additionalContexts)
+  }
+  if (decision?.kind !== 'accept') {
+    throw new TypeError('a tools/post-execute listener must return next(), or a decision of kind "accept" or "block"')
+  }
+  const contexts = [...(result.additionalContexts ?? []), ...(decision.additionalContexts ?? [])]
+  if (!Object.hasOwn(decision, 'value')) return withContexts(withContent(result, decision.content), contexts)
+  if (Object.hasOwn(decision, 'content')) {
+    throw new TypeError('tools/post-execute accept decision cannot replace both value and content')
+  }
+  if (result.isError) throw new TypeError('tools/post-execute cannot replace the value of a failed result')
+  return withContexts(revalue(decision.value), contexts)
+}

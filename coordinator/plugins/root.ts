@@ -1,0 +1,13 @@
+import { Context } from '@deepseek-ai/cordis'
+import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
+import { ToolRuntime } from '../tools/service.ts'
+import { inheritInjectedServices } from './pool-context.ts'
+
+/** A Cordis root with the services that plugins expect of a coordinator. `tools` is the service itself, not a proxy. */
+export function createRoot(): { root: Context; tools: ToolRuntime } {
+  addMissingBuiltins()
+  const root = new Context()
+  inheritInjectedServices(root)
+  root.provide('fleet', { side: 'coordinator' })
+  return { root, tools: new ToolRuntime(root) }
+}

@@ -1,0 +1,36 @@
+import { uncheckedConcurrencySafe, uncheckedExecute } from '../../shared/contract/define-tool.ts'
+import type { JsonValue, ToolDefinition } from '../../shared/contract/types.ts'
+import { argumentsValidator, outputValidator, type Validator } from '../../shared/contract/validators.ts'
+
+/** A definition, with what every call of it needs worked out once. */
+export class RegisteredTool {
+  readonly definition: ToolDefinition
+  readonly name: string
+  /** Absent: it runs in the coordinator's process. */
+  readonly pool: string | undefined
+  readonly validateArguments: Validator
+  readonly validateOutput: Validator
+  /** Takes arguments that are already validated. */
+  readonly execute: ToolDefinition['execute']
+  private readonly concurrencySafe: ToolDefinition['isConcurrencySafe']
+
+  /** Throws for a schema that cannot be enforced. */
+  constructor(definition: ToolDefinition, pool: string | undefined) {
+    this.definition = definition
+    this.name = definition.name
+    this.pool = pool
+    this.validateOutput = outputValidator(definition.output.schema)
+    this.validateArguments = argumentsValidator(definition.parameters)
+    this.execute = uncheckedExecute(definition)
+    this.concurrencySafe = uncheckedConcurrencySafe(definition)
+  }
+
+  /** Takes arguments that are already validated. */
+  isConcurrencySafe(args: JsonValue): boolean {
+    try {
+      return (this.concurrencySafe?.(args) as unknown) === true
+    } catch {
+      return false
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import type { ScopeOptions } from '../../shared/config/types.ts'
+import type { RegisteredTool } from './registered-tool.ts'
+import { admits, type Filter, Scope, toFilter } from './scope.ts'
+
+interface StandingRules {
+  filters: Filter[]
+  needApproval: Set<string>
+}
+
+/**
+ * Decides which tool a name means in a scope. It walks the scope's chain on each use and caches no view, so its cost
+ * depends on how deep agents nest, and not on how many tools or agents there are.
+ */
+export class Registry {
+  readonly global = new Scope()
+  /** Changes whenever some scope's tools may have. */
+  version = 0
+  private standing = new Map<string, StandingRules>()
+
+  setStandingScopes(scopes: Map<string, ScopeOptions>): void {
+    const lineage = (name: string | undefined): ScopeOptions[] => {
+      const options = name === undefined ? undefined : scopes.get(name)
+      return options ? [options, ...lineage(options.parent)] : []
+    }
+    this.standing = new Map(
+      [...scopes.keys()].map((name) => {
+        const all = lineage(name)
+        return [name, { filters: all.map(toFilter), needApproval: new Set(all.flatMap((one) => one.requireApproval ?? [])) }]
+      }),
+    )
+    this.version++
+  }
+
+  resolve(name: string, scope: Scope): RegisteredTool | undefined {
+    if (scope === this.global) return scope.tools.get(name)
+    if (scope.disposed) return undefined
+    const own = scope.tools.get(name)
+    if (own) return own
+    const tool = this.inherited(name, scope)
+    return tool && this.passesFilters(name, scope) ? tool : undefined
+  }
+
+  /** In the order of registration, farthest scope first. */
+  visible(scope: Scope): RegisteredTool[] {
+    const names = [...this.inheritedNames(scope)].filter((name) => this.passesFilters(name, scope))
+    return [...new Set([...names, ...scope.tools.keys()])].flatMap((name) => this.resolve(name, scope) ?? [])
+  }
+
+  /** The nearest registration above `scope`, whatever the restrictions. */
+  inherited(name: string, { chain }: Scope): RegisteredTool | undefined {
+    for (let index = chain.length - 2; index >= 0; index--) {
+      const tool = chain[index]!.tools.get(name)
+      if (tool) return tool
+    }
+    return undefined
+  }
+
+  inheritedNames({ chain }: Scope): Set<string> {
+    return new Set(chain.slice(0, -1).flatMap((ancestor) => [...ancestor.tools.keys()]))
+  }
+
+  needsApproval(name: string, { chain }: Scope): boolean {
+    for (const { standing } of chain) {
+      if (standing !== undefined && this.standing.get(standing)?.needApproval.has(name)) return true
+    }
+    return false
+  }
+
+  private passesFilters(name: string, { chain }: Scope): boolean {
+    for (const { filters, standing } of chain) {
+      if (filters.size > 0) for (const filter of filters) if (!admits(filter, name)) return false
+      if (standing === undefined) continue
+      // A named scope that a reload removed admits nothing.
+      const rules = this.standing.get(standing)
+      if (!rules) return false
+      for (const filter of rules.filters) if (!admits(filter, name)) return false
+    }
+    return true
+  }
+}

@@ -1,0 +1,50 @@
+import type { Context } from '@deepseek-ai/cordis'
+import type { ToolGuard, ToolPresentationMode } from '../../shared/contract/types.ts'
+import type { RegisteredTool } from './registered-tool.ts'
+
+/** Holds the scope of an agent, and of every context made from its `ctx`. */
+export const SCOPE: unique symbol = Symbol.for('toolfleet.scope')
+/** Holds the name of the pool on every context that a pool's plugins run in. */
+export const POOL: unique symbol = Symbol.for('toolfleet.pool')
+
+export interface Filter {
+  allow: Set<string> | undefined
+  deny: Set<string> | undefined
+}
+
+/** What was registered through one agent's context or, for the global scope, through any other. */
+export class Scope {
+  /** From the global scope down to this one. */
+  readonly chain: Scope[]
+  readonly tools = new Map<string, RegisteredTool>()
+  readonly filters = new Set<Filter>()
+  /** Replaced on change, so that a guard may dispose of itself while they run. */
+  guards: { guard: ToolGuard }[] = []
+  mode: ToolPresentationMode | undefined
+  /** The named scope of the config whose rules also apply here. */
+  readonly standing: string | undefined
+  /** Its restrictions have gone with it, so it must never be used again. */
+  disposed = false
+
+  constructor(parent?: Scope, standing?: string) {
+    this.chain = [...(parent?.chain ?? []), this]
+    this.standing = standing
+  }
+}
+
+/** The scope of an agent or a context, if it has one. */
+export function scopeOf(holder: object | undefined): Scope | undefined {
+  return (holder as { [SCOPE]?: Scope } | undefined)?.[SCOPE]
+}
+
+export function poolOf(ctx: Context): string | undefined {
+  return (ctx as { [POOL]?: string })[POOL]
+}
+
+export function toFilter({ allow, deny }: { allow?: readonly string[]; deny?: readonly string[] }): Filter {
+  return { allow: allow && new Set(allow), deny: deny && new Set(deny) }
+}
+
+export function admits({ allow, deny }: Filter, name: string): boolean {
+  return (allow?.has(name) ?? true) && !deny?.has(name)
+}

@@ -1,0 +1,153 @@
+import { type Context, Service } from '@deepseek-ai/cordis'
+import { RUN_CODE_NAME } from '../../shared/contract/errors.ts'
+import type {
+  JsonValue,
+  ToolAgent,
+  ToolDefinition,
+  ToolExecutionInput,
+  ToolExecutionMode,
+  ToolExecutionResult,
+  ToolGuard,
+  ToolRestriction,
+  ToolSchema,
+} from '../../shared/contract/types.ts'
+import { snapshotJsonValue } from '../../shared/json/lossless.ts'
+import { checkDefinition } from '../../shared/plugins/definition.ts'
+import { Pipeline } from '../pipeline/pipeline.ts'
+import { RegisteredTool } from './registered-tool.ts'
+import { Registry } from './registry.ts'
+import { poolOf, type Scope, scopeOf, toFilter } from './scope.ts'
+
+type Disposer = () => void
+
+/**
+ * `ctx.tools`. Cordis calls these methods with `this.ctx` set to the caller's context, which decides the scope of a
+ * registration and ends it with the caller's plugin.
+ */
+export class ToolRuntime extends Service {
+  /** @internal */
+  readonly registry = new Registry()
+  /** @internal */
+  readonly pipeline: Pipeline
+
+  constructor(ctx: Context) {
+    super(ctx, 'tools')
+    this.pipeline = new Pipeline(ctx, this.registry)
+  }
+
+  register(definition: ToolDefinition): Disposer {
+    checkDefinition(definition)
+    const tool = new RegisteredTool(definition, poolOf(this.ctx))
+    const { name } = tool
+    const scope = this.ownScope()
+    if (scope.tools.has(name)) {
+      throw new Error(
+        scope === this.registry.global
+          ? `tool "${name}" is already registered (for a per-agent variant, register through that agent's \`agent.ctx\` instead)`
+          : `tool "${name}" is already registered in this scope`,
+      )
+    }
+    return this.changeTools('tools.register()', () => {
+      scope.tools.set(name, tool)
+      return () => scope.tools.delete(name)
+    })
+  }
+
+  /** Narrows what the calling agent and its descendants inherit. */
+  restrict(restriction: ToolRestriction): Disposer {
+    const scope = scopeOf(this.ctx)
+    if (!scope) {
+      throw new Error(
+        'tools.restrict() requires a scoped context (agent.ctx): a context-global restriction would mask every agent — deny the tool for the intended agent instead',
+      )
+    }
+    const { allow, deny } = restriction
+    if (allow === undefined && deny === undefined) {
+      throw new Error(
+        'tools.restrict({}) is a no-op: pass `allow` and/or `deny` (an empty filter is almost always a materialized-empty-config bug)',
+      )
+    }
+    this.checkRestrictable([...(allow ?? []), ...(deny ?? [])], scope)
+    const filter = toFilter({ allow, deny })
+    return this.changeTools('tools.restrict()', () => {
+      scope.filters.add(filter)
+      return () => scope.filters.delete(filter)
+    })
+  }
+
+  /** Adds a last check before the body, which no listener can overrule. */
+  guard(guard: ToolGuard): Disposer {
+    const scope = this.ownScope()
+    const entry = { guard }
+    return this.ctx.effect(() => {
+      scope.guards = [...scope.guards, entry]
+      return () => {
+        scope.guards = scope.guards.filter((other) => other !== entry)
+      }
+    }, 'tools.guard()')
+  }
+
+  /** The very object that was registered, if `agent` can see it. */
+  get(name: string, agent?: ToolAgent): ToolDefinition | undefined {
+    return this.resolve(name, agent)?.definition
+  }
+
+  /** Copies of what a model is told about the tools that `agent` can see. */
+  schemas(agent?: ToolAgent): ToolSchema[] {
+    return this.registry.visible(scopeOf(agent) ?? this.registry.global).map(({ definition }) => ({
+      name: definition.name,
+      description: definition.description,
+      parameters: snapshotJsonValue(definition.parameters) as ToolSchema['parameters'],
+    }))
+  }
+
+  /** Whether a call may overlap the others of its model turn. */
+  executionMode(exec: Pick<ToolExecutionInput, 'name' | 'arguments' | 'agent'>): ToolExecutionMode {
+    return { kind: this.pipeline.isParallel(exec.name, exec.arguments as JsonValue, exec.agent) ? 'parallel' : 'exclusive' }
+  }
+
+  /** Runs a call through the whole pipeline. Never rejects. */
+  execute(input: ToolExecutionInput): Promise<ToolExecutionResult> {
+    return this.pipeline.run(input.name, input.arguments, input)
+  }
+
+  private resolve(name: string, agent: ToolAgent | undefined): RegisteredTool | undefined {
+    return this.registry.resolve(name, scopeOf(agent) ?? this.registry.global)
+  }
+
+  private ownScope(): Scope {
+    return scopeOf(this.ctx) ?? this.registry.global
+  }
+
+  private checkRestrictable(names: string[], scope: Scope): void {
+    if (names.includes(RUN_CODE_NAME)) {
+      throw new Error(
+        `tools.restrict() cannot name reserved Code Mode presentation transport "${RUN_CODE_NAME}"; restrict end-capability tools instead`,
+      )
+    }
+    const unknown = names.filter((name) => !this.registry.inherited(name, scope))
+    if (unknown.length === 0) return
+    const known = [...this.registry.inheritedNames(scope)].toSorted().join(', ') || '(none)'
+    const listed = unknown.map((name) => `"${name}"`).join(', ')
+    throw new Error(
+      `tools.restrict() names unknown global tool${unknown.length > 1 ? 's' : ''} ${listed}; known global tools: ${known}`,
+    )
+  }
+
+  private changeTools(label: string, apply: () => () => unknown): Disposer {
+    const { ctx, registry } = this
+    const changed = () => {
+      registry.version++
+      ctx.emit('tools/change')
+    }
+    return ctx.effect(function* () {
+      const undo = apply()
+      // Yielded first, so that the change is undone if a listener throws.
+      yield () => {
+        undo()
+        changed()
+      }
+      changed()
+    }, label)
+  }
+}
