@@ -2,7 +2,13 @@ import { setTimeout as delay } from 'node:timers/promises'
 import type { Context } from '@deepseek-ai/cordis'
 import { loadConfig } from '../shared/config/load.ts'
 import type { Config, FleetConfig } from '../shared/config/types.ts'
-import type { ToolAgent, ToolCallView, ToolExecutionResult, ToolResult, ToolResultView } from '../shared/contract/types.ts'
+import type {
+  ToolAgent,
+  ToolCallView,
+  ToolExecutionResult,
+  ToolResult,
+  ToolResultView,
+} from '../shared/contract/types.ts'
 import { log } from '../shared/log.ts'
 import { forwardLogs } from '../shared/plugins/mount.ts'
 import { checkReloadable } from '../shared/plugins/reloadable.ts'
@@ -101,7 +107,7 @@ export class Fleet {
   }
 
   /** Resolves to the call's one result, whatever happens. It never rejects. */
-  call(name: string, args: unknown = {}, options: CallOptions = NO_OPTIONS): Promise<ToolExecutionResult> {
+  call(name: string, args: unknown, options: CallOptions = NO_OPTIONS): Promise<ToolExecutionResult> {
     return this.pipeline.run(name, args, options ?? NO_OPTIONS)
   }
 
@@ -127,11 +133,16 @@ export class Fleet {
     if (this.checkedScopes.has(name)) return
     const { scopes } = this.config
     const scope = scopes.get(name)
-    if (!scope) throw new SetupError(`unknown scope "${name}"; the config has ${[...scopes.keys()].join(', ') || 'no scopes'}`)
+    if (!scope)
+      throw new SetupError(`unknown scope "${name}"; the config has ${[...scopes.keys()].join(', ') || 'no scopes'}`)
     const { tools } = this.runtime.registry.global
-    const unknown = [scope.allow, scope.deny, scope.requireApproval].flat().find((tool) => tool !== undefined && !tools.has(tool))
+    const unknown = [scope.allow, scope.deny, scope.requireApproval]
+      .flat()
+      .find((tool) => tool !== undefined && !tools.has(tool))
     if (unknown !== undefined) {
-      throw new SetupError(`scope "${name}" names the unknown tool "${unknown}"; the tools are ${[...tools.keys()].join(', ') || '(none)'}`)
+      throw new SetupError(
+        `scope "${name}" names the unknown tool "${unknown}"; the tools are ${[...tools.keys()].join(', ') || '(none)'}`,
+      )
     }
     if (scope.parent !== undefined) this.checkScope(scope.parent)
     this.checkedScopes.add(name)
@@ -175,7 +186,8 @@ export class Fleet {
 
   private notePluginStates(): void {
     const name = this.plugins.inactive()
-    this.pipeline.outage = name === undefined ? undefined : `plugin "${name}" is not active, so part of the policy is missing`
+    this.pipeline.outage =
+      name === undefined ? undefined : `plugin "${name}" is not active, so part of the policy is missing`
   }
 
   private async replacePlugins(): Promise<void> {
@@ -188,10 +200,12 @@ export class Fleet {
       next.forgetSources()
       throw error
     })
-    const prepared = this.inline ? undefined : await this.pools.prepare(config).catch((error: unknown) => {
-      next.forgetSources()
-      throw error
-    })
+    const prepared = this.inline
+      ? undefined
+      : await this.pools.prepare(config).catch((error: unknown) => {
+          next.forgetSources()
+          throw error
+        })
 
     let resume!: () => void
     this.pipeline.pause = new Promise((resolve) => (resume = resolve))

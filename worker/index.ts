@@ -34,7 +34,9 @@ async function loadWorkerConfig(source: ConfigSource, options: WorkerOptions): P
   const config = await loadConfig(source, 'worker', options)
   const { nats } = config
   if (!nats) {
-    throw new SetupError('a worker needs a broker: set "nats" in the config. Without it, the coordinator runs the pools itself')
+    throw new SetupError(
+      'a worker needs a broker: set "nats" in the config. Without it, the coordinator runs the pools itself',
+    )
   }
   const pools = new Map([...config.pools].filter(([name, pool]) => options.pools?.includes(name) ?? !pool.embedded))
   if (pools.size === 0) throw new SetupError('there is no pool to serve: add one under "pools" that is not "embedded"')
@@ -73,8 +75,17 @@ export class Worker {
   async start(): Promise<void> {
     const { nats, namespace, limits } = this.config
     const name = `toolfleet supervisor ${newBootId()}`
-    const connecting = Broker.connect({ nats, namespace, name, workerLostMs: limits.workerLostMs, warn: createHost().warn })
-    const outcomes = await Promise.allSettled([connecting.then((broker) => (this.broker = broker)), this.serve(this.config)])
+    const connecting = Broker.connect({
+      nats,
+      namespace,
+      name,
+      workerLostMs: limits.workerLostMs,
+      warn: createHost().warn,
+    })
+    const outcomes = await Promise.allSettled([
+      connecting.then((broker) => (this.broker = broker)),
+      this.serve(this.config),
+    ])
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
   }
 
@@ -109,16 +120,20 @@ export class Worker {
     const wanted = [...config.pools.values()].map((pool) => {
       return { pool, supervisor: this.supervisors.get(pool.name) ?? this.supervise(pool.name) }
     })
-    const prepared = await preparePools(wanted.map(({ pool, supervisor }) => [supervisor, poolSpec(config, pool, 'nats')]))
+    const prepared = await preparePools(
+      wanted.map(({ pool, supervisor }) => [supervisor, poolSpec(config, pool, 'nats')]),
+    )
     prepared.commit()
-    for (const [name, supervisor] of this.supervisors) if (!config.pools.has(name)) this.draining.add(supervisor.close())
+    for (const [name, supervisor] of this.supervisors)
+      if (!config.pools.has(name)) this.draining.add(supervisor.close())
     this.supervisors.clear()
     for (const { pool, supervisor } of wanted) this.supervisors.set(pool.name, supervisor)
   }
 
   private supervise(pool: string): PoolSupervisor {
     return new PoolSupervisor({
-      gone: (from, reason) => this.broker?.link(pool, 'back').send(EVERYONE, encodeFrame({ type: 'gone', from, reason })),
+      gone: (from, reason) =>
+        this.broker?.link(pool, 'back').send(EVERYONE, encodeFrame({ type: 'gone', from, reason })),
     })
   }
 }

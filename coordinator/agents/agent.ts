@@ -54,7 +54,8 @@ export class Agent implements ToolAgent {
     if (parent !== undefined && !(parent instanceof Agent && parent.#home.root === home.root)) {
       throw new TypeError("an agent's parent must be an agent of the same coordinator")
     }
-    if (parent && parent.#scope.disposed) throw new Error(`agent "${parent.id}" has been disposed, so it cannot be a parent`)
+    if (parent && parent.#scope.disposed)
+      throw new Error(`agent "${parent.id}" has been disposed, so it cannot be a parent`)
     this.#home = home
     this.#parent = parent
     this.#scope = new Scope(parent ? parent.#scope : home.global, scope)

@@ -14,7 +14,14 @@ export function encodeCalls(dispatches: Dispatch[], limits: Limits): Uint8Array 
     const { account, payload, callId } = dispatch
     let contract = contracts.lastIndexOf(dispatch.route.contract)
     if (contract < 0) contract = contracts.push(dispatch.route.contract) - 1
-    rows.push(dispatch.id, contract, dispatch.cost, Math.ceil(dispatch.timeoutMs), account.number, dispatch.nested ? 1 : 0)
+    rows.push(
+      dispatch.id,
+      contract,
+      dispatch.cost,
+      Math.ceil(dispatch.timeoutMs),
+      account.number,
+      dispatch.nested ? 1 : 0,
+    )
 
     let { extras } = dispatch
     if (payload.needsText) extras = { ...extras, text: true }

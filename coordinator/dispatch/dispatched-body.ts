@@ -129,7 +129,10 @@ export class DispatchedBody extends Body implements DispatchListener {
     if (typeof stack === 'string') this.router.pipeline.reportStack(call, stack)
     const { name, code } = error.info ?? {}
     const message = String(error.message as unknown)
-    return failed(call, typeof name === 'string' && typeof code === 'string' ? { message, info: { name, code } } : { message })
+    return failed(
+      call,
+      typeof name === 'string' && typeof code === 'string' ? { message, info: { name, code } } : { message },
+    )
   }
 
   private finish(result: ToolExecutionResult): void {

@@ -59,7 +59,8 @@ export class Dispatcher {
   cancel(dispatch: Dispatch): void {
     if (dispatch.state === 'done' || dispatch.cancelled) return
     dispatch.cancelled = true
-    if (!dispatch.worker || dispatch.worker.cancel(dispatch) === 'withdrawn') this.turnAway(dispatch, abortedBeforeDispatch())
+    if (!dispatch.worker || dispatch.worker.cancel(dispatch) === 'withdrawn')
+      this.turnAway(dispatch, abortedBeforeDispatch())
   }
 
   /** Ends the dispatcher's part in a call. */
@@ -180,14 +181,20 @@ export class Dispatcher {
     const excess = account.spent + 1 - perMinute
     if (excess <= 0) return void account.spent++
     const waitMs = Math.ceil((excess * MINUTE_MS) / perMinute)
-    return failure('RATE_LIMITED', `agent "${account.id}" is past limits.perAgent.perMinute (${perMinute}); try again in ${waitMs} ms`)
+    return failure(
+      'RATE_LIMITED',
+      `agent "${account.id}" is past limits.perAgent.perMinute (${perMinute}); try again in ${waitMs} ms`,
+    )
   }
 
   /** A full queue turns away the newest call of the agent that has the most in it, so a flood harms only its sender. */
   private makeRoom({ account, payload }: Dispatch): ToolFailure | undefined {
     const { maxQueued, maxQueuedBytes, perAgent } = this.limits
     const full = (limit: string, value: number) =>
-      failure('QUEUE_FULL', `too many calls are waiting for limits.${limit} (${value}); try again later, or add workers`)
+      failure(
+        'QUEUE_FULL',
+        `too many calls are waiting for limits.${limit} (${value}); try again later, or add workers`,
+      )
     if (account.number !== 0 && perAgent.maxQueued !== undefined && account.queued >= perAgent.maxQueued) {
       return full('perAgent.maxQueued', perAgent.maxQueued)
     }

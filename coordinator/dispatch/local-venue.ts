@@ -30,6 +30,9 @@ export class LocalVenue implements ActiveVenue {
   }
 
   explainTimeout({ route }: Dispatch): ToolFailure {
-    return failure('QUEUE_TIMEOUT', `the call of tool "${route.name}" waited past limits.queueTimeoutMs for its turn under maxConcurrent`)
+    return failure(
+      'QUEUE_TIMEOUT',
+      `the call of tool "${route.name}" waited past limits.queueTimeoutMs for its turn under maxConcurrent`,
+    )
   }
 }

@@ -70,7 +70,10 @@ export class Pools {
       unlisten?.()
       pool.close()
     }
-    await Promise.all([this.broker?.close(), ...[...this.linked.values()].map(async ({ supervisor }) => supervisor?.close())])
+    await Promise.all([
+      this.broker?.close(),
+      ...[...this.linked.values()].map(async ({ supervisor }) => supervisor?.close()),
+    ])
   }
 
   private async connect({ nats, namespace, limits }: Config): Promise<void> {
@@ -89,7 +92,10 @@ export class Pools {
         gone: (workerId, reason) => linked.pool.lose(workerId, reason),
       })
       const send = supervisor.send.bind(supervisor)
-      linked = { supervisor, pool: new RemotePool(name, dispatcher, { frameBytes: MAX_FRAME_BYTES, connected: true, send }) }
+      linked = {
+        supervisor,
+        pool: new RemotePool(name, dispatcher, { frameBytes: MAX_FRAME_BYTES, connected: true, send }),
+      }
     } else {
       const pool = new RemotePool(name, dispatcher, this.broker!.link(name, 'work'))
       linked = { pool, unlisten: this.broker!.listen(name, 'back', dispatcher.id, pool) }

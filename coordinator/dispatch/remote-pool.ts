@@ -47,13 +47,17 @@ export class RemotePool implements ActiveVenue, LinkListener {
     const candidates = this.workersFor(dispatch.route)
     const home = dispatch.account.number === 0 ? undefined : this.homes.get(dispatch.account)
     // What an agent's thread remembers is worth waiting for, as long as its worker serves.
-    const worker = home && candidates.includes(home) ? roomiest([home], 0, dispatch) : roomiest(candidates, this.rotation++, dispatch)
+    const worker =
+      home && candidates.includes(home)
+        ? roomiest([home], 0, dispatch)
+        : roomiest(candidates, this.rotation++, dispatch)
     if (worker) {
       if (worker.credit.isByAgent(dispatch)) this.homes.set(dispatch.account, worker)
       worker.assign(dispatch)
       return 'started'
     }
-    if (candidates.length === 0 || dispatch.shared || dispatch.nested || candidates[0]!.credit.offer!.affinity) return 'skip'
+    if (candidates.length === 0 || dispatch.shared || dispatch.nested || candidates[0]!.credit.offer!.affinity)
+      return 'skip'
     // Short calls could always squeeze in behind a long one, and would then keep it waiting for ever.
     for (const other of this.workers.values()) if (other.credit.hasFreeThread && this.serves(other)) return 'skip'
     return 'stop'
@@ -62,9 +66,15 @@ export class RemotePool implements ActiveVenue, LinkListener {
   explainTimeout({ route }: Dispatch): ToolFailure {
     const waited = `limits.queueTimeoutMs (${this.dispatcher.limits.queueTimeoutMs} ms)`
     if (this.link.connected && this.workersFor(route).length > 0) {
-      return failure('QUEUE_TIMEOUT', `the call waited past ${waited} for its turn in pool "${this.name}"; add workers or threads, or raise the limit`)
+      return failure(
+        'QUEUE_TIMEOUT',
+        `the call waited past ${waited} for its turn in pool "${this.name}"; add workers or threads, or raise the limit`,
+      )
     }
-    return failure('NO_WORKER', `no worker of pool "${this.name}" served tool "${route.name}" within ${waited}: ${this.explainAbsence(route)}`)
+    return failure(
+      'NO_WORKER',
+      `no worker of pool "${this.name}" served tool "${route.name}" within ${waited}: ${this.explainAbsence(route)}`,
+    )
   }
 
   receive(encoded: Uint8Array): void {
@@ -107,7 +117,8 @@ export class RemotePool implements ActiveVenue, LinkListener {
     for (const worker of this.workers.values()) {
       worker.tick(elapsedMs)
       if (worker.silentMs >= workerLostMs) this.lose(worker.id, `it was silent for ${workerLostMs} ms`)
-      else if (worker.unheardMs >= leaseMs + workerLostMs) this.lose(worker.id, 'the broker was out of reach past limits.leaseMs')
+      else if (worker.unheardMs >= leaseMs + workerLostMs)
+        this.lose(worker.id, 'the broker was out of reach past limits.leaseMs')
       else this.releaseIfDrained(worker)
     }
   }
@@ -163,7 +174,9 @@ export class RemotePool implements ActiveVenue, LinkListener {
   private workersFor(route: Route): RemoteWorker[] {
     if (route.workersVersion !== this.workersVersion) {
       route.workersVersion = this.workersVersion
-      route.workers = [...this.workers.values()].filter((worker) => !worker.isDraining && worker.contracts.has(route.contract))
+      route.workers = [...this.workers.values()].filter(
+        (worker) => !worker.isDraining && worker.contracts.has(route.contract),
+      )
     }
     return route.workers
   }

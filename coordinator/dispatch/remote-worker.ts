@@ -113,7 +113,12 @@ export class RemoteWorker {
   receive(frame: FrameOf<'data'>): void {
     if (!this.channel) {
       this.nonce = frame.nonce
-      this.channel = new Channel(this.link, { self: this.dispatcher.id, peer: this.id, epoch: this.epoch, nonce: frame.nonce })
+      this.channel = new Channel(this.link, {
+        self: this.dispatcher.id,
+        peer: this.id,
+        epoch: this.epoch,
+        nonce: frame.nonce,
+      })
     }
     if (this.isSuspect) this.dispatcher.workSoon()
     this.silentMs = this.unheardMs = 0
@@ -232,7 +237,8 @@ export class RemoteWorker {
   private takeOffer(offer: MessageOf<'offer'>): void {
     const known = this.credit.offer
     if (known && known.revision >= offer.revision) return
-    if (known && known.affinity !== offer.affinity) throw new WireError('a worker changed its affinity within a session')
+    if (known && known.affinity !== offer.affinity)
+      throw new WireError('a worker changed its affinity within a session')
     this.credit.offer = offer
     this.contracts = new Set(offer.contracts)
     this.onOffer()

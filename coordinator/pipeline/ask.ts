@@ -19,7 +19,13 @@ export async function askApproval(ctx: Context, call: Call, reason: string | und
   if (!approval) return refuse(reason ?? `tool "${name}" requires approval (not yet supported)`)
   if (!agent) return refuse(`tool "${name}" requires approval, but the call has no agent to route it through`)
 
-  const request = { agent, toolName: name, callId, ...(reason === undefined ? {} : { reason }), signal: call.exec.signal }
+  const request = {
+    agent,
+    toolName: name,
+    callId,
+    ...(reason === undefined ? {} : { reason }),
+    signal: call.exec.signal,
+  }
   switch (await approval.request(request)) {
     case 'allowed-once':
       return undefined

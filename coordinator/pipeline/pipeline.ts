@@ -18,7 +18,16 @@ import { Call, Execution, type RunOptions } from './call.ts'
 import { LiveCalls, type LiveCallsOwner } from './live-calls.ts'
 import { LocalBody } from './local-body.ts'
 import { refusalOf } from './refusal.ts'
-import { adoptFailure, cancelled, failed, reviewed, succeededWith, thrown, withContent, withContexts } from './results.ts'
+import {
+  adoptFailure,
+  cancelled,
+  failed,
+  reviewed,
+  succeededWith,
+  thrown,
+  withContent,
+  withContexts,
+} from './results.ts'
 import { ACCEPTED, ALLOWED, decide, review, wrap } from './waterfalls.ts'
 
 /** For telemetry and records, which must see every call whatever its scope. Must not throw. */
@@ -92,7 +101,9 @@ export class Pipeline implements LiveCallsOwner {
     if (!tool?.definition.isConcurrencySafe) return false
     try {
       const payload = takePayload(args, this.limits, true)
-      return typeof payload !== 'string' && !tool.validateArguments(payload.value) && tool.isConcurrencySafe(payload.value)
+      return (
+        typeof payload !== 'string' && !tool.validateArguments(payload.value) && tool.isConcurrencySafe(payload.value)
+      )
     } catch {
       return false
     }
@@ -168,7 +179,9 @@ export class Pipeline implements LiveCallsOwner {
     if (call.stage === 'done') return
     if (decision?.kind === 'deny') return this.deny(call, decision.reason ?? `tool "${call.name}" was denied by policy`)
     if (decision?.kind !== 'allow' && decision?.kind !== 'ask') {
-      throw new TypeError('a tools/pre-execute listener must return next(), or a decision of kind "allow", "deny" or "ask"')
+      throw new TypeError(
+        'a tools/pre-execute listener must return next(), or a decision of kind "allow", "deny" or "ask"',
+      )
     }
     if (decision.kind === 'allow' && !(call.agent && call.tool && this.registry.needsApproval(call.name, call.scope))) {
       return this.applyGuards(call, 'allowed')
@@ -232,7 +245,10 @@ export class Pipeline implements LiveCallsOwner {
     if (this.outage !== undefined) return done(call, this.withoutPolicy(call, this.outage))
     const { exec } = call
     if (exec.arguments !== call.payload!.value || exec.name !== call.name || exec.agent !== call.agent) {
-      return done(call, failed(call, { message: 'a listener changed exec.name, exec.arguments or exec.agent, which are read-only' }))
+      return done(
+        call,
+        failed(call, { message: 'a listener changed exec.name, exec.arguments or exec.agent, which are read-only' }),
+      )
     }
     // Policy can take its time, and a restriction added meanwhile applies.
     const tool = this.registry.resolve(call.name, call.scope)
@@ -243,14 +259,20 @@ export class Pipeline implements LiveCallsOwner {
       return done(call, invalid)
     }
     const timeoutMs =
-      call.options.timeoutMs ?? this.overrides.get(tool.name)?.timeoutMs ?? tool.definition.timeoutMs ?? this.limits.timeoutMs
+      call.options.timeoutMs ??
+      this.overrides.get(tool.name)?.timeoutMs ??
+      tool.definition.timeoutMs ??
+      this.limits.timeoutMs
     this.createBody(call, tool, Math.min(timeoutMs, MAX_TIMER_MS), done).start()
   }
 
   /** A wrapper's own answer is held to the same rules as a body's. */
   private adopt(call: Call, result: ToolExecutionResult): ToolExecutionResult {
-    if (typeof result !== 'object' || result === null) throw new TypeError('a tools/execute listener must return a result')
-    return result.isError ? adoptFailure(result) : withContexts(this.revalue(call, result.value), result.additionalContexts)
+    if (typeof result !== 'object' || result === null)
+      throw new TypeError('a tools/execute listener must return a result')
+    return result.isError
+      ? adoptFailure(result)
+      : withContexts(this.revalue(call, result.value), result.additionalContexts)
   }
 
   private revalue(call: Call, value: unknown): ToolExecutionResult {
@@ -261,7 +283,9 @@ export class Pipeline implements LiveCallsOwner {
 
   private readonly afterBody = (call: Call, outcome: ToolExecutionResult): void => {
     try {
-      const result = call.contexts ? withContexts(outcome, [...call.contexts, ...(outcome.additionalContexts ?? [])]) : outcome
+      const result = call.contexts
+        ? withContexts(outcome, [...call.contexts, ...(outcome.additionalContexts ?? [])])
+        : outcome
       this.review(call, unlessCancelled(call, result))
     } catch (error) {
       this.fail(call, error)

@@ -8,8 +8,10 @@ import type { Call } from './call.ts'
 export function refusalOf(call: Call, limits: Limits, closing: boolean): ToolFailure | undefined {
   const { signal, timeoutMs, rootCallId = '' } = call.options
   if (typeof call.name !== 'string') return { message: `a tool's name must be a string, got ${typeof call.name}` }
-  if (typeof call.callId !== 'string' || typeof rootCallId !== 'string') return { message: 'a call id must be a string' }
-  if (signal !== undefined && typeof signal?.addEventListener !== 'function') return { message: 'signal must be an AbortSignal' }
+  if (typeof call.callId !== 'string' || typeof rootCallId !== 'string')
+    return { message: 'a call id must be a string' }
+  if (signal !== undefined && typeof signal?.addEventListener !== 'function')
+    return { message: 'signal must be an AbortSignal' }
   if (timeoutMs !== undefined && !(Number.isFinite(timeoutMs) && timeoutMs > 0)) {
     return { message: 'timeoutMs must be a positive finite number' }
   }
@@ -17,9 +19,13 @@ export function refusalOf(call: Call, limits: Limits, closing: boolean): ToolFai
   if (call.agent && !scopeOf(call.agent)) return { message: 'agent must be the very object that createAgent returned' }
   if (call.scope.disposed) return failure('ABORTED_BEFORE_DISPATCH', `agent "${call.agent?.id}" has been disposed`)
   // A tool that is finishing may still need the calls it makes.
-  if (closing && !call.outer) return failure('ABORTED_BEFORE_DISPATCH', 'the coordinator is closed, and takes no more calls')
+  if (closing && !call.outer)
+    return failure('ABORTED_BEFORE_DISPATCH', 'the coordinator is closed, and takes no more calls')
   if (call.depth > limits.maxNesting) {
-    return failure('NESTING_TOO_DEEP', `tools are calling tools more than limits.maxNesting (${limits.maxNesting}) levels deep`)
+    return failure(
+      'NESTING_TOO_DEEP',
+      `tools are calling tools more than limits.maxNesting (${limits.maxNesting}) levels deep`,
+    )
   }
   return undefined
 }

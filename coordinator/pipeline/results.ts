@@ -55,7 +55,12 @@ export function withContent(result: ToolExecutionResult, content: ContentBlock[]
   return content === undefined ? result : Object.freeze({ ...result, content: detached(content) })
 }
 
-function project<K extends 'render' | 'presentationMeta'>(call: Call, tool: RegisteredTool, projection: K, value: JsonValue) {
+function project<K extends 'render' | 'presentationMeta'>(
+  call: Call,
+  tool: RegisteredTool,
+  projection: K,
+  value: JsonValue,
+) {
   let copy: unknown
   try {
     copy = frozenCopy(tool.definition.output[projection]!(call.payload!.value, value))
@@ -70,11 +75,12 @@ function project<K extends 'render' | 'presentationMeta'>(call: Call, tool: Regi
 export function succeeded(call: Call, tool: RegisteredTool, value: JsonValue): ToolExecutionResult {
   const violations = tool.validateOutput(value)
   if (violations) throw new ToolOutputError(tool.name, violations)
-  const result: { isError: false; value: JsonValue; content: ContentBlock[]; meta?: JsonValue; concludesTurn?: true } = {
-    isError: false,
-    value,
-    content: project(call, tool, 'render', value) as ContentBlock[],
-  }
+  const result: { isError: false; value: JsonValue; content: ContentBlock[]; meta?: JsonValue; concludesTurn?: true } =
+    {
+      isError: false,
+      value,
+      content: project(call, tool, 'render', value) as ContentBlock[],
+    }
   if (tool.definition.output.presentationMeta && call.options.parent === undefined) {
     result.meta = project(call, tool, 'presentationMeta', value) as JsonValue
   }
@@ -83,7 +89,12 @@ export function succeeded(call: Call, tool: RegisteredTool, value: JsonValue): T
 }
 
 /** The same for a value straight from a plugin. */
-export function succeededWith(call: Call, tool: RegisteredTool, returned: unknown, limits: PayloadLimits): ToolExecutionResult {
+export function succeededWith(
+  call: Call,
+  tool: RegisteredTool,
+  returned: unknown,
+  limits: PayloadLimits,
+): ToolExecutionResult {
   return succeeded(call, tool, takeOutput(tool.name, returned, limits, true).value)
 }
 

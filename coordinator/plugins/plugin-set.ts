@@ -38,7 +38,8 @@ export class PluginSet {
 
   /** Throws a `SetupError` unless every plugin is active. Either way, `unmount` undoes it. */
   async mount(root: Context): Promise<void> {
-    for (const [pool, plugins] of this.poolPlugins) this.mounted.push(...mountPlugins(createPoolContext(root, pool), plugins))
+    for (const [pool, plugins] of this.poolPlugins)
+      this.mounted.push(...mountPlugins(createPoolContext(root, pool), plugins))
     // Coordinator plugins may name the pools' tools, so those come first.
     await awaitPlugins(root, this.mounted)
     this.mounted.push(...mountPlugins(root, this.coordinatorPlugins))

@@ -27,7 +27,10 @@ declare module '@deepseek-ai/cordis' {
 
   interface Events {
     /** Allows, denies or asks about a call. A `deny` from any listener stands. */
-    'tools/pre-execute'(exec: ToolExecution, next: () => Promise<PreToolDecision>): Promise<PreToolDecision> | PreToolDecision
+    'tools/pre-execute'(
+      exec: ToolExecution,
+      next: () => Promise<PreToolDecision>,
+    ): Promise<PreToolDecision> | PreToolDecision
     /** Wraps the body. Each `next()` runs everything inside it again. */
     'tools/execute'(
       exec: ToolDispatchExecution,

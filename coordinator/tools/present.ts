@@ -17,7 +17,12 @@ export function presentCall(definition: ToolDefinition | undefined, name: string
 }
 
 /** Reads only what is stored of a result, so that a replay looks the same as the live call. */
-export function presentResult(definition: ToolDefinition | undefined, name: string, args: unknown, result: ToolResult): ToolResultView {
+export function presentResult(
+  definition: ToolDefinition | undefined,
+  name: string,
+  args: unknown,
+  result: ToolResult,
+): ToolResultView {
   const { content, isError, meta } = result
   const stored = meta === undefined ? { content, isError } : { content, isError, meta }
   return attempt(() => definition?.presentResult?.(args, stored)) ?? { card: 'generic', title: name, content }

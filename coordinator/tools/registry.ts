@@ -25,7 +25,10 @@ export class Registry {
     this.standing = new Map(
       [...scopes.keys()].map((name) => {
         const all = lineage(name)
-        return [name, { filters: all.map(toFilter), needApproval: new Set(all.flatMap((one) => one.requireApproval ?? [])) }]
+        return [
+          name,
+          { filters: all.map(toFilter), needApproval: new Set(all.flatMap((one) => one.requireApproval ?? [])) },
+        ]
       }),
     )
     this.version++

@@ -103,7 +103,9 @@ export class ToolRuntime extends Service {
 
   /** Whether a call may overlap the others of its model turn. */
   executionMode(exec: Pick<ToolExecutionInput, 'name' | 'arguments' | 'agent'>): ToolExecutionMode {
-    return { kind: this.pipeline.isParallel(exec.name, exec.arguments as JsonValue, exec.agent) ? 'parallel' : 'exclusive' }
+    return {
+      kind: this.pipeline.isParallel(exec.name, exec.arguments as JsonValue, exec.agent) ? 'parallel' : 'exclusive',
+    }
   }
 
   /** Runs a call through the whole pipeline. Never rejects. */

@@ -132,7 +132,8 @@ async function connectionOptions({ nats, name, workerLostMs }: BrokerOptions): P
     pass: nats.password ?? (urlPassword || undefined),
     token: nats.token ?? (urlPassword ? undefined : urlUser),
     authenticator: creds ? natsLibrary().credsAuthenticator(await readFile(creds)) : undefined,
-    tls: typeof tls === 'object' ? { caFile: tls.ca, certFile: tls.cert, keyFile: tls.key } : demandsTls ? {} : undefined,
+    tls:
+      typeof tls === 'object' ? { caFile: tls.ca, certFile: tls.cert, keyFile: tls.key } : demandsTls ? {} : undefined,
     timeout: 5000,
     maxReconnectAttempts: -1,
     reconnectTimeWait: Math.min(250, workerLostMs / 10),

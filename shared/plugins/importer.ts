@@ -54,11 +54,14 @@ export class PluginImporter {
     try {
       module = await this.jiti.import(file)
     } catch (error) {
-      const reason = describeThrown(error).message.split('\nRequire stack:')[0]!.replace(/\s*\n\s*/g, ' ')
+      const reason = describeThrown(error)
+        .message.split('\nRequire stack:')[0]!
+        .replace(/\s*\n\s*/g, ' ')
       throw new SetupError(`plugin "${name}" failed to load: ${reason}`, { cause: error })
     }
     const plugin = [module.default, module].find(isPlugin)
-    if (!plugin) throw new SetupError(`plugin "${name}" must export a function "apply", or a plugin as its default export`)
+    if (!plugin)
+      throw new SetupError(`plugin "${name}" must export a function "apply", or a plugin as its default export`)
     return plugin
   }
 

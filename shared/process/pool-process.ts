@@ -50,7 +50,9 @@ export class PoolProcess {
         else if (message.type === 'failed') reject(new SetupError(message.message))
         else if (message.type === 'draining') events.draining()
       })
-      void this.ended.then((how) => reject(new SetupError(`the process of pool "${spec.pool.name}" ${how} while starting`)))
+      void this.ended.then((how) =>
+        reject(new SetupError(`the process of pool "${spec.pool.name}" ${how} while starting`)),
+      )
     })
     this.send({ type: 'start', id: this.id, spec })
   }

@@ -1,5 +1,17 @@
 import { BOOT_ID } from '../ids.ts'
-import { bytes, type Check, count, flag, listOf, pack, shapeChecker, type Tagged, text, unpack, WireError } from './shape.ts'
+import {
+  bytes,
+  type Check,
+  count,
+  flag,
+  listOf,
+  pack,
+  shapeChecker,
+  type Tagged,
+  text,
+  unpack,
+  WireError,
+} from './shape.ts'
 
 export const PROTOCOL_VERSION = 1
 

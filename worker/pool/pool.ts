@@ -89,14 +89,27 @@ export class Pool {
     const { nats, namespace, pool, limits } = this.spec
     if (!nats) return { frameBytes: MAX_FRAME_BYTES, connected: true, send: (_to, frame) => this.parent.send(frame) }
     const name = `toolfleet pool ${pool.name} ${this.id}`
-    this.broker = await Broker.connect({ nats, namespace, name, workerLostMs: limits.workerLostMs, warn: this.host.warn })
+    this.broker = await Broker.connect({
+      nats,
+      namespace,
+      name,
+      workerLostMs: limits.workerLostMs,
+      warn: this.host.warn,
+    })
     return this.broker.link(pool.name, 'back')
   }
 
   private offer(): Offer {
     const { contracts } = this
     const { maxThreads: threads, affinity } = this.spec.pool
-    return { contracts, threads, sharedCalls: SHARED_CALLS, affinity: affinity === 'agent', host: hostname(), pid: process.pid }
+    return {
+      contracts,
+      threads,
+      sharedCalls: SHARED_CALLS,
+      affinity: affinity === 'agent',
+      host: hostname(),
+      pid: process.pid,
+    }
   }
 
   private tickAfter(server: PoolServer, waitMs: number): void {

@@ -117,7 +117,8 @@ export class Scheduler {
     if (thread.agent !== undefined) return false
     const { slots } = this.table
     let first: PoolCall | undefined
-    for (let call = thread.calls.last; call && slots.isWaiting(call.slot, call.ticket); call = call.previous) first = call
+    for (let call = thread.calls.last; call && slots.isWaiting(call.slot, call.ticket); call = call.previous)
+      first = call
     if (!first) return false
     thread.watchedChecks = first.ticket === thread.watchedTicket ? thread.watchedChecks + 1 : 0
     thread.watchedTicket = first.ticket

@@ -102,7 +102,8 @@ export class ThreadPool implements Executor, ThreadEvents {
   ended(thread: PoolThread, reason: string, stuck: boolean): void {
     this.threads.remove(thread)
     // A thread that never reported its tools died while loading them.
-    if (thread.contracts.size === 0 && !thread.terminated) this.failStart(`pool "${this.config.name}" cannot start: ${reason}`)
+    if (thread.contracts.size === 0 && !thread.terminated)
+      this.failStart(`pool "${this.config.name}" cannot start: ${reason}`)
     this.scheduler.reclaim(thread)
     const calls = thread.calls.toArray()
     for (const call of calls) {

@@ -107,7 +107,15 @@ export class PoolThread {
       this.flushHandover()
       const { contracts, body, maxPayloadBytes, maxDepth } = batch
       this.handoverBatch = batch
-      this.handover = { type: 'run', session: call.session.name.nonce, rows: [], contracts, body, maxPayloadBytes, maxDepth }
+      this.handover = {
+        type: 'run',
+        session: call.session.name.nonce,
+        rows: [],
+        contracts,
+        body,
+        maxPayloadBytes,
+        maxDepth,
+      }
     }
     this.handover!.rows.push(call.slot, call.ticket, call.position, call.contractIndex, call.shared ? 1 : 0)
   }

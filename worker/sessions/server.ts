@@ -74,7 +74,10 @@ export class PoolServer implements LinkListener, SessionOwner {
     for (const session of this.sessions.values()) {
       session.tick(elapsedMs)
       // The lease allows for the outage itself and for both sides to reconnect after it.
-      const patienceMs = this.draining && this.options.link.connected && session.calls.size === 0 ? session.lostMs : session.leaseMs + session.lostMs / 2
+      const patienceMs =
+        this.draining && this.options.link.connected && session.calls.size === 0
+          ? session.lostMs
+          : session.leaseMs + session.lostMs / 2
       if (session.silentMs <= patienceMs) continue
       if (session.calls.size > 0) {
         this.options.host.warn(`coordinator ${session.name.peer} has been silent past its lease; stopping its calls`)

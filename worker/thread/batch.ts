@@ -60,7 +60,8 @@ export class Batch {
     const offset = position * CALL_ITEMS
     const extras = items[offset + 3] === null ? NO_EXTRAS : (JSON.parse(items[offset + 3] as string) as CallExtras)
     const args: unknown = extras.text ? JSON.parse(items[offset] as string) : items[offset]
-    if (!freezeDecoded(args, this.message.maxDepth)) throw new WireError('the arguments did not arrive as lossless JSON')
+    if (!freezeDecoded(args, this.message.maxDepth))
+      throw new WireError('the arguments did not arrive as lossless JSON')
     const callId = extras.callId ?? (items[offset + 1] as string)
     const agent = items[offset + 2]
     if (agent === null) return { arguments: args, callId, agent: undefined, extras }

@@ -18,7 +18,10 @@ export function containCrashes(runner: Runner, outbox: Outbox): void {
     const call = currentCall.getStore()
     const isLive = call !== undefined && !call.ended
     const source = call ? `tool "${call.name}"` : 'a plugin'
-    const reason = withoutSecrets(`${source} ${what}${call && !isLive ? ' after its call had ended' : ''}`, call?.input?.agent)
+    const reason = withoutSecrets(
+      `${source} ${what}${call && !isLive ? ' after its call had ended' : ''}`,
+      call?.input?.agent,
+    )
     runner.halt()
     if (isLive) runner.disown(call)
     outbox.flush()

@@ -3,7 +3,13 @@ import { describeThrown } from '../../shared/contract/errors.ts'
 import { log } from '../../shared/log.ts'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { PluginImporter } from '../../shared/plugins/importer.ts'
-import { awaitPlugins, forwardLogs, type MountedPlugin, mountPlugins, unmountPlugins } from '../../shared/plugins/mount.ts'
+import {
+  awaitPlugins,
+  forwardLogs,
+  type MountedPlugin,
+  mountPlugins,
+  unmountPlugins,
+} from '../../shared/plugins/mount.ts'
 import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
 import { Slots } from '../slots.ts'
@@ -49,7 +55,13 @@ export default async function serve(task: ThreadTask): Promise<never> {
 function createRoot(registry: ThreadRegistry, requests: Requests): Context {
   const root = new Context()
   root.provide('fleet', { side: 'worker' })
-  root.provide('systemPrompt', { section: inert, context: inert, variable: inert, tools: inert, suppressRuntimeContext: inert })
+  root.provide('systemPrompt', {
+    section: inert,
+    context: inert,
+    variable: inert,
+    tools: inert,
+    suppressRuntimeContext: inert,
+  })
   void new ThreadTools(root, registry, requests)
   return root
 }

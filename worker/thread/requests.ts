@@ -15,13 +15,21 @@ export class Requests {
 
   /** `signal` tells the coordinator to cancel the request, which it then answers like any other. */
   async ask(call: ThreadCall, topic: string, data: unknown, signal?: AbortSignal): Promise<unknown> {
-    if (call.ended) throw new Error(`the call of tool "${call.name}" has ended, so it can no longer reach the coordinator`)
+    if (call.ended)
+      throw new Error(`the call of tool "${call.name}" has ended, so it can no longer reach the coordinator`)
     const request = ++this.lastRequest
     const cancellation = { cancel: () => call.note('cancel', request) }
     const answer = await new Promise<Answer>((resolve) => {
       this.open.set(request, resolve)
       ;(call.requests ??= new Set()).add(request)
-      this.outbox.post({ type: 'ask', slot: call.slot, ticket: call.ticket, request, topic, json: JSON.stringify(data) })
+      this.outbox.post({
+        type: 'ask',
+        slot: call.slot,
+        ticket: call.ticket,
+        request,
+        topic,
+        json: JSON.stringify(data),
+      })
       if (signal) watchAbort(signal, cancellation)
     })
     call.requests?.delete(request)
@@ -37,6 +45,7 @@ export class Requests {
 
   /** No answer reaches a call that has ended. */
   abandon(call: ThreadCall): void {
-    for (const request of call.requests ?? []) this.answer(request, { error: 'the call that made this request has ended' })
+    for (const request of call.requests ?? [])
+      this.answer(request, { error: 'the call that made this request has ended' })
   }
 }

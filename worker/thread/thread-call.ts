@@ -57,7 +57,8 @@ export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
   }
 
   note(topic: string, data: unknown): void {
-    if (!this.ended) this.outbox.post({ type: 'note', slot: this.slot, ticket: this.ticket, topic, json: JSON.stringify(data) })
+    if (!this.ended)
+      this.outbox.post({ type: 'note', slot: this.slot, ticket: this.ticket, topic, json: JSON.stringify(data) })
   }
 
   /** Throws if the value cannot be carried. */

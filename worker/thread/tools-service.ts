@@ -1,7 +1,12 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import { uncheckedExecute } from '../../shared/contract/define-tool.ts'
 import { describeThrown } from '../../shared/contract/errors.ts'
-import type { ToolDefinition, ToolExecutionInput, ToolExecutionResult, ToolSchema } from '../../shared/contract/types.ts'
+import type {
+  ToolDefinition,
+  ToolExecutionInput,
+  ToolExecutionResult,
+  ToolSchema,
+} from '../../shared/contract/types.ts'
 import { failedResult } from '../../shared/failed-result.ts'
 import { refusedArguments } from '../../shared/failures.ts'
 import { deepFreeze } from '../../shared/json/lossless.ts'
