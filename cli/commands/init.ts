@@ -1,0 +1,47 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { SetupError } from '../../shared/setup-error.ts'
+import { print } from '../output.ts'
+import type { GlobalOptions } from '../run.ts'
+
+const TEMPLATES = join(import.meta.dirname, '../../../templates')
+const CONFIG = 'toolfleet.yaml'
+const DSH_VERSION = '0.1.0-rc.8'
+
+const FIRST_CALL = {
+  default: `word_count '{"text": "one two three"}'`,
+  coding: `bash '{"command": "ls", "description": "List files"}'`,
+}
+
+export async function run({ config, preset }: GlobalOptions & { preset?: 'coding' }): Promise<void> {
+  const folder = join(TEMPLATES, preset ?? 'default')
+  const files = readdirSync(folder).map((name) => ({
+    path: name === CONFIG ? config : join(dirname(config), name),
+    text: readFileSync(join(folder, name), 'utf8'),
+  }))
+  writeAll(files)
+
+  const packages = files.flatMap(({ text }) => text.match(/@deepseek-ai\/dsh-[\w-]+/g) ?? [])
+  const toolfleet = config === CONFIG ? 'npx toolfleet' : `npx toolfleet -c ${JSON.stringify(config)}`
+  print(`Wrote ${files.map(({ path }) => path).join(', ')}. Next:`)
+  if (packages.length > 0) print(`  npm install ${packages.map((name) => `${name}@${DSH_VERSION}`).join(' ')}`)
+  print(`  ${toolfleet} tools\n  ${toolfleet} call ${FIRST_CALL[preset ?? 'default']}`)
+}
+
+/** Writes nothing unless every name is free. */
+function writeAll(files: { path: string; text: string }[]): void {
+  const taken = files.map(({ path }) => path).filter((path) => existsSync(path))
+  if (taken.length > 0) {
+    throw new SetupError(
+      `Nothing was written, as it would replace ${taken.join(', ')}. Use another folder: -c FOLDER/${CONFIG}`,
+    )
+  }
+  try {
+    for (const { path, text } of files) {
+      mkdirSync(dirname(path), { recursive: true })
+      writeFileSync(path, text, { flag: 'wx' })
+    }
+  } catch (cause) {
+    throw new SetupError(`Cannot write the sample files: ${(cause as Error).message}`, { cause })
+  }
+}

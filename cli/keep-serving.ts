@@ -1,0 +1,64 @@
+import { once } from 'node:events'
+import { unwatchFile, watchFile } from 'node:fs'
+import { describeError, note } from './output.ts'
+import { stopSignal } from './signals.ts'
+
+/** Polling, unlike events, sees a file replaced by an editor, swapped behind a symlink or changed on a mounted volume. */
+const POLL_MS = 250
+
+export interface Service {
+  reload(): Promise<unknown>
+  sourceFiles(): string[]
+  close(): Promise<unknown>
+}
+
+export interface ServingOptions {
+  watch?: boolean
+  verbose?: boolean
+}
+
+/**
+ * Reloads `service` on SIGHUP and, with `watch`, when one of its files changes, until Ctrl-C or SIGTERM drains it.
+ * The handlers are in place when this returns its promise, so announce readiness after the call.
+ */
+export async function keepServing(service: Service, { watch, verbose }: ServingOptions): Promise<void> {
+  const stop = stopSignal()
+  let watched = new Set<string>()
+  let reloads = Promise.resolve()
+  let reloadWaits = false
+
+  function watchOnly(files: string[]) {
+    const wanted = new Set(files)
+    for (const file of watched) if (!wanted.has(file)) unwatchFile(file, requestReload)
+    for (const file of wanted) if (!watched.has(file)) watchFile(file, { interval: POLL_MS }, requestReload)
+    watched = wanted
+  }
+
+  /** One reload runs at a time, and all the requests that arrive meanwhile share the next. */
+  function requestReload() {
+    if (reloadWaits) return
+    reloadWaits = true
+    reloads = reloads.then(reload)
+  }
+
+  async function reload() {
+    reloadWaits = false
+    if (stop.aborted) return
+    const outcome = await service.reload().then(
+      () => 'Reloaded.',
+      (error) => `Reload failed, so the previous tools keep serving: ${describeError(error, verbose)}`,
+    )
+    if (stop.aborted) return
+    if (watch) watchOnly(service.sourceFiles())
+    note(outcome)
+  }
+
+  process.on('SIGHUP', requestReload)
+  if (watch) watchOnly(service.sourceFiles())
+
+  await once(stop, 'abort')
+  note('Draining: running calls may finish. Press Ctrl-C again to stop at once.')
+  watchOnly([])
+  await reloads
+  await service.close()
+}

@@ -1,0 +1,56 @@
+#!/usr/bin/env node
+// Declares the commands. Each one's code is imported only when it runs, which keeps `--help` near Node's own start-up.
+import { createRequire } from 'node:module'
+import { lazily, runProgram } from './run.ts'
+
+// Importing a CommonJS package takes twice as long as requiring it.
+const require = createRequire(import.meta.url)
+const { Command, Option } = require('commander') as typeof import('commander')
+const { version, description } = require('../../package.json')
+
+const program = new Command('toolfleet')
+  .description(description)
+  .version(version)
+  .option('-c, --config <file>', 'the config file', 'toolfleet.yaml')
+  .option('--verbose', "print stack traces and a call's progress")
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride()
+
+const json = new Option('--json', 'print JSON')
+const scope = new Option('--scope <name>', 'act as an agent in this scope of the config')
+const cwd = new Option('--cwd <directory>', "the agent's working directory")
+const watch = new Option('--watch', 'reload when the config or a plugin changes')
+const collect = (value: string, earlier: string[] = []) => [...earlier, value]
+
+program
+  .command('init')
+  .description('write a config, a sample tool and a sample policy')
+  .addOption(new Option('--preset <name>', "coding: DSH's file and shell tools").choices(['coding']))
+  .action(lazily(() => import('./commands/init.ts')))
+
+program
+  .command('call')
+  .description('call one tool and print its result')
+  .argument('<name>', 'the tool')
+  .argument('[json]', 'its arguments, or - to read them from stdin', '{}')
+  .addOption(scope)
+  .addOption(cwd)
+  .option('--inline', 'run the tool in this process, for a debugger')
+  .addOption(json)
+  .action(lazily(() => import('./commands/call.ts')))
+
+program
+  .command('tools')
+  .description('list the tools that a model would see')
+  .addOption(scope)
+  .addOption(json)
+  .action(lazily(() => import('./commands/tools.ts')))
+
+program
+  .command('worker')
+  .description('serve pools over NATS')
+  .option('--pool <name>', 'serve only this pool (repeatable)', collect)
+  .addOption(watch)
+  .action(lazily(() => import('./commands/worker.ts')))
+
+await runProgram(program)

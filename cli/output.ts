@@ -1,0 +1,40 @@
+import { inspect } from 'node:util'
+import { SetupError } from '../shared/setup-error.ts'
+import { EXIT } from './run.ts'
+
+/** What a terminal would obey rather than show: controls other than line ends and tabs, and direction overrides. */
+const UNSAFE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]|\r(?!\n)/g
+
+/** The escapes are JSON's, so JSON text keeps its meaning. */
+function printable(text: string): string {
+  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
+}
+
+function writeLine(stream: NodeJS.WriteStream, text: string): void {
+  stream.write(printable(text.endsWith('\n') ? text : `${text}\n`))
+}
+
+/** Data, on stdout. */
+export function print(text: string): void {
+  writeLine(process.stdout, text)
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, process.stdout.isTTY ? 2 : undefined))
+}
+
+/** Anything else, on stderr. */
+export function note(text: string): void {
+  writeLine(process.stderr, text)
+}
+
+/** A `SetupError` is the user's to fix and needs no stack. Anything else is a fault of ours, and does. */
+export function describeError(error: unknown, verbose = false): string {
+  return error instanceof SetupError && !verbose ? error.message : inspect(error)
+}
+
+/** Prints what ended a command, and returns its exit code. */
+export function reportError(error: unknown, verbose?: boolean): number {
+  note(`error: ${describeError(error, verbose)}`)
+  return error instanceof SetupError ? EXIT.usage : EXIT.failed
+}

@@ -1,0 +1,34 @@
+import { loadConfig } from '../shared/config/load.ts'
+import { SetupError } from '../shared/setup-error.ts'
+
+/** A call's arguments: the JSON on the command line or, for `-`, on stdin. */
+export async function readArguments(json: string, configFile: string): Promise<unknown> {
+  const text = json === '-' ? await readStdin(configFile) : json
+  try {
+    return JSON.parse(text)
+  } catch (cause) {
+    const problem = text.trim() === '' ? 'they are empty' : (cause as Error).message.replace(/\s+/g, ' ')
+    const example = json === '-' ? '{"path": "a.txt"}' : `'{"path": "a.txt"}', with the outer quotes`
+    throw new SetupError(`The arguments are not valid JSON: ${problem}. Write them as in ${example}.`, { cause })
+  }
+}
+
+async function readStdin(configFile: string): Promise<string> {
+  const { maxPayloadBytes } = (await loadConfig(configFile, 'coordinator')).limits
+  const chunks: Buffer[] = []
+  let size = 0
+  for await (const chunk of process.stdin) {
+    size += chunk.length
+    if (size > maxPayloadBytes) {
+      throw new SetupError(`The arguments on stdin are larger than limits.maxPayloadBytes (${maxPayloadBytes} bytes).`)
+    }
+    chunks.push(chunk)
+  }
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))
+  } catch (cause) {
+    throw new SetupError('The arguments on stdin are not UTF-8 text (they may be UTF-16 or Latin-1). Send UTF-8.', {
+      cause,
+    })
+  }
+}

@@ -1,0 +1,61 @@
+import type { Command, CommanderError } from 'commander'
+
+export const EXIT = { ok: 0, failed: 1, usage: 2 } as const
+
+/** The options that every command takes. */
+export interface GlobalOptions {
+  config: string
+  verbose?: boolean
+}
+
+interface CommandModule {
+  /** Takes the options, then the positional arguments. The process exits when it settles, by default with 0. */
+  run(options: never, ...positionals: never[]): Promise<number | void>
+}
+
+/** A commander action that imports its command on demand. */
+export function lazily(load: () => Promise<CommandModule>) {
+  return async function (this: Command): Promise<void> {
+    const { Console } = await import('node:console')
+    // Plugins load in this process too, and what they log must not mix with the data on stdout.
+    globalThis.console = new Console(process.stderr)
+    const command = await load()
+    process.exitCode =
+      (await command.run(this.optsWithGlobals() as never, ...(this.processedArgs as never[]))) ?? EXIT.ok
+  }
+}
+
+export async function runProgram(program: Command): Promise<never> {
+  process.stderr.on('error', () => {})
+  let writeFailure: Error | undefined
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    // A reader such as `head` has all that it wanted.
+    if (error.code !== 'EPIPE') writeFailure ??= error
+  })
+
+  try {
+    await program.parseAsync()
+  } catch (error) {
+    if (isUsageMessage(error)) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage
+    else process.exitCode = (await import('./output.ts')).reportError(error, program.opts().verbose)
+  }
+
+  await flush(process.stdout)
+  if (writeFailure) {
+    process.stderr.write(`error: cannot write the output: ${writeFailure.message}\n`)
+    process.exitCode = EXIT.failed
+  }
+  await flush(process.stderr)
+  // A plugin may have left a timer or a socket behind.
+  process.exit()
+}
+
+/** Commander throws once it has printed help, the version or a usage error. */
+function isUsageMessage(error: unknown): error is CommanderError {
+  return error instanceof Error && error.name === 'CommanderError'
+}
+
+/** `process.exit` drops what a pipe has not taken yet. A write's error event follows its callback, hence the wait. */
+function flush(stream: NodeJS.WriteStream): Promise<void> {
+  return new Promise((resolve) => stream.write('', () => setImmediate(resolve)))
+}

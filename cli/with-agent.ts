@@ -1,0 +1,22 @@
+import { resolve } from 'node:path'
+import { createCoordinator, type Fleet } from '../coordinator/index.ts'
+import type { GlobalOptions } from './run.ts'
+
+export interface AgentOptions extends GlobalOptions {
+  scope?: string
+  cwd?: string
+  inline?: boolean
+}
+
+/** Starts a coordinator with one agent, for as long as `use` runs. */
+export async function withAgent<T>(
+  { config, scope, cwd, inline }: AgentOptions,
+  use: (fleet: Fleet, agent: ReturnType<Fleet['createAgent']>) => T | Promise<T>,
+): Promise<T> {
+  const fleet = await createCoordinator(config, { inline })
+  try {
+    return await use(fleet, fleet.createAgent({ scope, cwd: cwd === undefined ? undefined : resolve(cwd) }))
+  } finally {
+    await fleet.close()
+  }
+}
