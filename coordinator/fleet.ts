@@ -15,6 +15,7 @@ import { checkReloadable } from '../shared/plugins/reloadable.ts'
 import { SetupError } from '../shared/setup-error.ts'
 import { createHost } from '../shared/wire/host.ts'
 import { Agent, type AgentOptions } from './agents/agent.ts'
+import { answerRemoteApprovals } from './approvals/remote.ts'
 import { Dispatcher } from './dispatch/dispatcher.ts'
 import { Pools } from './dispatch/pools.ts'
 import { Router } from './dispatch/router.ts'
@@ -81,6 +82,7 @@ export class Fleet {
     const dispatcher = new Dispatcher(this.pipeline.id, createHost(), config.limits)
     this.pools = new Pools(dispatcher)
     this.router = new Router(this.pipeline, dispatcher, (name) => this.pools.named(name))
+    this.router.requestHandlers.set('approval', answerRemoteApprovals(root))
     this.plugins = new PluginSet(config)
     this.adopt(config)
   }

@@ -1,4 +1,5 @@
 export type { Agent, AgentOptions } from './agents/agent.ts'
+export type { ApprovalAnswer, ApprovalQuestion } from './approvals/types.ts'
 export { type ConfigSource, type CoordinatorOptions, createCoordinator, type Fleet } from './fleet.ts'
 export type { CallOptions } from './pipeline/call.ts'
 export type * from './tools/events.ts'

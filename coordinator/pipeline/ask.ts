@@ -1,10 +1,6 @@
 import type { Context } from '@deepseek-ai/cordis'
-import type { ApprovalOutcome, ApprovalRequest } from '../tools/events.ts'
+import { approvalsOf } from '../approvals/service.ts'
 import type { Call } from './call.ts'
-
-interface ApprovalService {
-  request(request: ApprovalRequest): Promise<ApprovalOutcome>
-}
 
 export interface Refusal {
   reason: string
@@ -15,8 +11,6 @@ export interface Refusal {
 export async function askApproval(ctx: Context, call: Call, reason: string | undefined): Promise<Refusal | undefined> {
   const { name, agent, callId } = call
   const refuse = (text: string, cancelled = false) => ({ reason: text, cancelled })
-  const approval = ctx.get('approval') as ApprovalService | undefined
-  if (!approval) return refuse(reason ?? `tool "${name}" requires approval (not yet supported)`)
   if (!agent) return refuse(`tool "${name}" requires approval, but the call has no agent to route it through`)
 
   const request = {
@@ -26,7 +20,9 @@ export async function askApproval(ctx: Context, call: Call, reason: string | und
     ...(reason === undefined ? {} : { reason }),
     signal: call.exec.signal,
   }
-  switch (await approval.request(request)) {
+  const { outcome, expired } = await approvalsOf(ctx).decide(request, call)
+  if (expired) return refuse(`tool "${name}" requires approval, but nobody answered within limits.approvalMs`)
+  switch (outcome) {
     case 'allowed-once':
       return undefined
     case 'rejected':

@@ -1,5 +1,6 @@
 import { Context } from '@deepseek-ai/cordis'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
+import { Approvals } from '../approvals/service.ts'
 import { ToolRuntime } from '../tools/service.ts'
 import { inheritInjectedServices } from './pool-context.ts'
 
@@ -9,5 +10,7 @@ export function createRoot(): { root: Context; tools: ToolRuntime } {
   const root = new Context()
   inheritInjectedServices(root)
   root.provide('fleet', { side: 'coordinator' })
-  return { root, tools: new ToolRuntime(root) }
+  const tools = new ToolRuntime(root)
+  root.provide('approval', new Approvals(root, tools))
+  return { root, tools }
 }

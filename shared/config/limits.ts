@@ -11,6 +11,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   timeoutMs: 600_000,
   graceMs: 1000,
   drainMs: 30_000,
+  approvalMs: 300_000,
   maxContentBytes: 256 * 1024,
   maxNesting: 8,
   workerLostMs: 5000,

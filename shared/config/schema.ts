@@ -131,6 +131,7 @@ const limits = section<Limits>(
     timeoutMs: duration('Running time of a tool that sets none'),
     graceMs: duration('Time between firing exec.signal and killing the thread', 0),
     drainMs: duration('Time that running calls get to finish at shutdown', 0),
+    approvalMs: duration('Wait for the answer to an approval request'),
     maxContentBytes: integer('Text per result in a model turn.'),
     maxNesting: integer('Levels of tools calling tools.', 0, 1000),
     workerLostMs: duration('Silence after which a worker is lost'),

@@ -71,6 +71,8 @@ export interface Limits {
   graceMs: number
   /** Time that running calls get to finish at shutdown. Default 30 s. */
   drainMs: number
+  /** Wait for the answer to an approval request. Default 5 min. */
+  approvalMs: number
   /** Text per result in a model turn. Default 256 KiB. */
   maxContentBytes: number
   /** Levels of tools calling tools. Default 8. */

@@ -14,6 +14,7 @@ import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
 import { Slots } from '../slots.ts'
 import type { ThreadTask, ToThread } from '../thread-protocol.ts'
+import { threadApproval } from './approval-service.ts'
 import { containCrashes } from './containment.ts'
 import { Outbox } from './outbox.ts'
 import { Requests } from './requests.ts'
@@ -62,6 +63,7 @@ function createRoot(registry: ThreadRegistry, requests: Requests): Context {
     tools: inert,
     suppressRuntimeContext: inert,
   })
+  root.provide('approval', threadApproval(requests))
   void new ThreadTools(root, registry, requests)
   return root
 }
