@@ -1,4 +1,7 @@
 export type { ApprovalAnswer, ApprovalQuestion } from '../coordinator/approvals/types.ts'
+export { renderPrompt } from '../coordinator/prompt/render.ts'
+export { SystemPrompt } from '../coordinator/prompt/service.ts'
+export type * from '../coordinator/prompt/types.ts'
 export type * from '../coordinator/tools/events.ts'
 export { ToolRuntime, ToolRuntime as default } from '../coordinator/tools/service.ts'
 export * from '../shared/contract/index.ts'

@@ -23,6 +23,7 @@ import type { CallOptions } from './pipeline/call.ts'
 import type { Pipeline } from './pipeline/pipeline.ts'
 import { PluginSet } from './plugins/plugin-set.ts'
 import { createRoot } from './plugins/root.ts'
+import { renderPrompt } from './prompt/render.ts'
 import { presentCall, presentResult } from './tools/present.ts'
 import type { ToolRuntime } from './tools/service.ts'
 
@@ -117,6 +118,12 @@ export class Fleet {
     if (options.scope !== undefined) this.checkScope(options.scope)
     const { ctx: root, pipeline, runtime, config } = this
     return new Agent({ root, pipeline, global: runtime.registry.global, directory: config.directory }, options)
+  }
+
+  /** The system prompt that plugins have written for `agent`. Its bytes change only when a registration does. */
+  async prompt({ agent, signal }: Pick<CallOptions, 'agent' | 'signal'> = {}): Promise<string> {
+    await this.pipeline.pause
+    return renderPrompt(await this.ctx.systemPrompt.assemble({ scope: agent, agent, signal }))
   }
 
   /** The card of a call or, given its result, of that. A tool with no card of its own gets the generic one. */

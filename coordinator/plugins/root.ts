@@ -1,16 +1,18 @@
 import { Context } from '@deepseek-ai/cordis'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { Approvals } from '../approvals/service.ts'
+import { SystemPrompt } from '../prompt/service.ts'
 import { ToolRuntime } from '../tools/service.ts'
 import { inheritInjectedServices } from './pool-context.ts'
 
-/** A Cordis root with the services that plugins expect of a coordinator. `tools` is the service itself, not a proxy. */
-export function createRoot(): { root: Context; tools: ToolRuntime } {
+/** A Cordis root with the services that plugins expect of a coordinator. They are returned themselves, not proxies. */
+export function createRoot(): { root: Context; systemPrompt: SystemPrompt; tools: ToolRuntime } {
   addMissingBuiltins()
   const root = new Context()
   inheritInjectedServices(root)
   root.provide('fleet', { side: 'coordinator' })
+  const systemPrompt = new SystemPrompt(root)
   const tools = new ToolRuntime(root)
   root.provide('approval', new Approvals(root, tools))
-  return { root, tools }
+  return { root, systemPrompt, tools }
 }

@@ -1,4 +1,4 @@
-import type { Context } from '@deepseek-ai/cordis'
+import { Context } from '@deepseek-ai/cordis'
 import type { ToolGuard, ToolPresentationMode } from '../../shared/contract/types.ts'
 import type { RegisteredTool } from './registered-tool.ts'
 
@@ -35,6 +35,16 @@ export class Scope {
 /** The scope of an agent or a context, if it has one. */
 export function scopeOf(holder: object | undefined): Scope | undefined {
   return (holder as { [SCOPE]?: Scope } | undefined)?.[SCOPE]
+}
+
+/** Given to Cordis before an event's name, it leaves out the listeners of agents that are not on this scope's chain. */
+export function scopeTarget(scope: Scope | undefined): object {
+  return {
+    [Context.filter](ctx: Context) {
+      const own = scopeOf(ctx)
+      return own === undefined || scope?.chain.includes(own) === true
+    },
+  }
 }
 
 export function poolOf(ctx: Context): string | undefined {

@@ -14,11 +14,10 @@ import type {
 import { snapshotJsonValue } from '../../shared/json/lossless.ts'
 import { checkDefinition } from '../../shared/plugins/definition.ts'
 import { Pipeline } from '../pipeline/pipeline.ts'
+import { announcedEffect, type Disposer } from './effect.ts'
 import { RegisteredTool } from './registered-tool.ts'
 import { Registry } from './registry.ts'
 import { poolOf, type Scope, scopeOf, toFilter } from './scope.ts'
-
-type Disposer = () => void
 
 /**
  * `ctx.tools`. Cordis calls these methods with `this.ctx` set to the caller's context, which decides the scope of a
@@ -33,6 +32,9 @@ export class ToolRuntime extends Service {
   constructor(ctx: Context) {
     super(ctx, 'tools')
     this.pipeline = new Pipeline(ctx, this.registry)
+    ctx.inject(['systemPrompt'], ({ systemPrompt }) => {
+      systemPrompt.tools(({ scope, agent }) => ({ schemas: this.schemas(scope ?? agent) }))
+    })
   }
 
   register(definition: ToolDefinition): Disposer {
@@ -138,18 +140,9 @@ export class ToolRuntime extends Service {
 
   private changeTools(label: string, apply: () => () => unknown): Disposer {
     const { ctx, registry } = this
-    const changed = () => {
+    return announcedEffect(ctx, label, apply, () => {
       registry.version++
       ctx.emit('tools/change')
-    }
-    return ctx.effect(function* () {
-      const undo = apply()
-      // Yielded first, so that the change is undone if a listener throws.
-      yield () => {
-        undo()
-        changed()
-      }
-      changed()
-    }, label)
+    })
   }
 }
