@@ -17,6 +17,16 @@ test('init writes a project whose tools and policy work with nothing installed',
   expect((await toolfleet('call', 'read_file', '{"path": ".env"}')).stderr).toContain('off limits')
 })
 
+test("the coding preset runs DSH's tools under its policy", async () => {
+  const { toolfleet, stdout, suggestedCall } = await initialise(createProject(), '--preset', 'coding')
+  expect(stdout).toMatch(/npm install .*@deepseek-ai\/dsh-tool-bash@/)
+  expect(suggestedCall).toMatchObject({ code: 0, stdout: expect.stringContaining('toolfleet.yaml') })
+  const visible = JSON.parse((await toolfleet('tools', '--scope', 'reader', '--json')).stdout)
+  expect(visible.map((tool) => tool.name).sort()).toEqual(['glob', 'grep', 'read'])
+  const write = await toolfleet('call', 'write', '{"file_path": ".git/config", "content": ""}')
+  expect(write.stderr).toContain('not by writing inside .git')
+})
+
 test('init writes nothing if one of its files exists, and can use another folder', async () => {
   const project = createProject({ 'tools.ts': 'mine' })
   const refused = await runCli(['init'], { cwd: project.directory })
