@@ -43,6 +43,9 @@ program
   .command('tools')
   .description('list the tools that a model would see')
   .addOption(scope)
+  .addOption(
+    new Option('--format <name>', "a provider's JSON, or TypeScript").choices(['openai', 'anthropic', 'mcp', 'ts']),
+  )
   .addOption(json)
   .action(lazily(() => import('./commands/tools.ts')))
 

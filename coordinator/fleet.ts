@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises'
 import type { Context } from '@deepseek-ai/cordis'
 import { loadConfig } from '../shared/config/load.ts'
 import type { Config, FleetConfig } from '../shared/config/types.ts'
+import { renderDeclarations } from '../shared/contract/sdk-types.ts'
 import type {
   ToolAgent,
   ToolCallView,
@@ -19,6 +20,10 @@ import { answerRemoteApprovals } from './approvals/remote.ts'
 import { Dispatcher } from './dispatch/dispatcher.ts'
 import { Pools } from './dispatch/pools.ts'
 import { Router } from './dispatch/router.ts'
+import { visibleTools } from './doors/turns/catalog.ts'
+import type { TurnFormat, TurnInput, TurnMessage } from './doors/turns/providers.ts'
+import { type ListedTool, type ListFormat, listTools, type ToolsOptions } from './doors/turns/tool-lists.ts'
+import type { TurnOptions } from './doors/turns/turn.ts'
 import type { CallOptions } from './pipeline/call.ts'
 import type { Pipeline } from './pipeline/pipeline.ts'
 import { PluginSet } from './plugins/plugin-set.ts'
@@ -112,6 +117,24 @@ export class Fleet {
   /** Resolves to the call's one result, whatever happens. It never rejects. */
   call(name: string, args: unknown, options: CallOptions = NO_OPTIONS): Promise<ToolExecutionResult> {
     return this.pipeline.run(name, args, options ?? NO_OPTIONS)
+  }
+
+  /** The `tools` of a request to a model, sorted by name. The entries are frozen. */
+  tools<F extends ListFormat = 'openai'>({ agent, format = 'openai' as F }: ToolsOptions<F> = {}): ListedTool[F][] {
+    return [...listTools(this, agent, format)]
+  }
+
+  /** Runs the tool calls of one model turn, and resolves to the messages that answer them. */
+  async callAll<F extends TurnFormat = 'openai'>(
+    turn: readonly TurnInput[F][] | null | undefined,
+    options: TurnOptions<F> = {},
+  ): Promise<TurnMessage[F][]> {
+    return (await import('./doors/turns/turn.ts')).runTurn(this, turn, options)
+  }
+
+  /** TypeScript declarations of the arguments and values of the tools that `agent` can see. */
+  declarations(agent?: ToolAgent): string {
+    return renderDeclarations(visibleTools(this, agent))
   }
 
   createAgent(options: AgentOptions = {}): Agent {

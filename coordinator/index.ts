@@ -1,5 +1,8 @@
 export type { Agent, AgentOptions } from './agents/agent.ts'
 export type { ApprovalAnswer, ApprovalQuestion } from './approvals/types.ts'
+export type { TurnFormat, TurnInput, TurnMessage } from './doors/turns/providers.ts'
+export type { ListedTool, ListFormat, ToolsOptions } from './doors/turns/tool-lists.ts'
+export type { TurnCall, TurnOptions } from './doors/turns/turn.ts'
 export { type ConfigSource, type CoordinatorOptions, createCoordinator, type Fleet } from './fleet.ts'
 export type { CallOptions } from './pipeline/call.ts'
 export type * from './tools/events.ts'

@@ -1,10 +1,14 @@
+import type { ListFormat } from '../../coordinator/index.ts'
 import type { ToolSchema } from '../../shared/contract/types.ts'
 import { note, print, printJson } from '../output.ts'
 import { type AgentOptions, withAgent } from '../with-agent.ts'
 
-export function run(options: AgentOptions & { json?: boolean }): Promise<void> {
+export function run(options: AgentOptions & { json?: boolean; format?: ListFormat | 'ts' }): Promise<void> {
   return withAgent(options, (fleet, agent) => {
-    const tools = fleet.ctx.tools.schemas(agent)
+    const { format } = options
+    if (format === 'ts') return print(fleet.declarations(agent))
+    if (format) return printJson(fleet.tools({ agent, format }))
+    const tools = fleet.tools({ agent }).map((tool) => tool.function)
     if (options.json) printJson(tools)
     else if (tools.length > 0) print(tools.map(describeTool).join('\n'))
     else if (options.scope) note(`The scope "${options.scope}" has no tools.`)

@@ -30,6 +30,8 @@ export interface RunOptions extends CallOptions {
   parent?: symbol | undefined
   /** The call that makes this one, where that is known without a token. */
   outer?: Call | undefined
+  /** Why a door could not read the arguments. The call then fails as if its tool's schema had said so. */
+  violations?: string[] | undefined
 }
 
 /**

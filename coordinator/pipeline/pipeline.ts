@@ -171,7 +171,7 @@ export class Pipeline implements LiveCallsOwner {
   /** Ties the call to a tool, whose parameters its arguments must satisfy. */
   private bind(call: Call, tool: RegisteredTool | undefined): ToolExecutionResult | undefined {
     call.tool = tool
-    const violations = tool?.validateArguments(call.payload!.value)
+    const violations = tool && (call.options.violations ?? tool.validateArguments(call.payload!.value))
     return violations && thrown(call, new ToolArgsError(violations))
   }
 

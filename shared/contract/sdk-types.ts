@@ -93,6 +93,10 @@ export function jsonSchemaToTs(schema: unknown, indent = 0): string {
 
 /** The prompt section that teaches a model Code Mode. The same tools in any order give the same bytes. */
 export function renderToolsSdk(schemas: readonly ToolSdkSchema[]): string {
+  return `${GUIDANCE}\n\n\`\`\`ts\n${renderDeclarations(schemas)}\n\`\`\``
+}
+
+export function renderDeclarations(schemas: readonly ToolSdkSchema[]): string {
   const tools = schemas.toSorted((a, b) => Number(a.name > b.name) - Number(a.name < b.name))
   const declare = (name: string, member: (tool: ToolSdkSchema) => string) =>
     `interface ${name} {${tools.map(member).join('')}${tools.length > 0 ? '\n' : ''}}`
@@ -104,5 +108,5 @@ export function renderToolsSdk(schemas: readonly ToolSdkSchema[]): string {
     declare('ToolOutputMap', (tool) => memberText(keyText(tool.name), jsonSchemaToTs(tool.output, 1), undefined, 1)),
     GLOBALS,
   ]
-  return `${GUIDANCE}\n\n\`\`\`ts\n${declarations.join('\n\n')}\n\`\`\``
+  return declarations.join('\n\n')
 }

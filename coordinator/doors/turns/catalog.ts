@@ -1,0 +1,68 @@
+import type { JsonSchemaNode } from '../../../shared/contract/schema/subset.ts'
+import type { ToolAgent, ToolSchema } from '../../../shared/contract/types.ts'
+import { deepFreeze, snapshotJsonValue } from '../../../shared/json/lossless.ts'
+import type { Fleet } from '../../fleet.ts'
+import type { RegisteredTool } from '../../tools/registered-tool.ts'
+import { type Scope, scopeOf } from '../../tools/scope.ts'
+
+export type ObjectSchema = { type: 'object'; [keyword: string]: unknown }
+
+/** A tool as a model is told of it. Deeply frozen, and shared by every list that has it. */
+export interface ModelTool extends ToolSchema {
+  parameters: ObjectSchema
+  output: JsonSchemaNode
+}
+
+const descriptions = new WeakMap<RegisteredTool, ModelTool>()
+const lists = new WeakMap<Scope, { version: number; tools: readonly ModelTool[] }>()
+
+/** The scope whose tools `agent` sees. */
+export function scopeFor(fleet: Fleet, agent: ToolAgent | undefined): Scope {
+  const { global } = fleet.runtime.registry
+  const scope = agent ? scopeOf(agent) : global
+  // A copy of an agent has none of its restrictions.
+  if (scope?.chain[0] !== global) throw new TypeError('agent must be the very object that createAgent returned')
+  return scope
+}
+
+/** What a model is shown, at every door. The same array until the registry changes. */
+export function modelTools(fleet: Fleet, agent: ToolAgent | undefined): readonly ModelTool[] {
+  return visibleTools(fleet, agent)
+}
+
+/** Sorted by name, so that neither load order nor a reload spoils a provider's prompt cache. */
+export function visibleTools(fleet: Fleet, agent: ToolAgent | undefined): readonly ModelTool[] {
+  const { registry } = fleet.runtime
+  const scope = scopeFor(fleet, agent)
+  const known = lists.get(scope)
+  // In the middle of a reload the registry is half empty, and the last list is nearer the truth.
+  if (known && !scope.disposed && (known.version === registry.version || fleet.pipeline.pause)) return known.tools
+  const tools = Object.freeze(
+    registry
+      .visible(scope)
+      .map(describe)
+      .sort((a, b) => (a.name < b.name ? -1 : 1)),
+  )
+  lists.set(scope, { version: registry.version, tools })
+  return tools
+}
+
+function describe(tool: RegisteredTool): ModelTool {
+  let described = descriptions.get(tool)
+  if (!described) {
+    const { name, parameters, output } = tool.definition
+    const description = tool.definition.description || ''
+    const copy = snapshotJsonValue({ name, description, parameters: asObjectSchema(parameters), output: output.schema })
+    descriptions.set(tool, (described = deepFreeze(copy as unknown as ModelTool)))
+  }
+  return described
+}
+
+/** Providers and MCP clients refuse a whole list for one root that is not an object, or one boolean property. */
+function asObjectSchema(parameters: ToolSchema['parameters']): ObjectSchema {
+  const properties = Object.entries(parameters.properties ?? {}).map(([name, schema]) => [
+    name,
+    typeof schema !== 'boolean' ? schema : schema ? {} : { not: {} },
+  ])
+  return { ...parameters, type: 'object', properties: Object.fromEntries(properties) }
+}

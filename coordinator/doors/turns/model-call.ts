@@ -1,0 +1,63 @@
+import type { Limits } from '../../../shared/config/types.ts'
+import type { ToolExecutionResult } from '../../../shared/contract/types.ts'
+import type { Fleet } from '../../fleet.ts'
+import type { RunOptions } from '../../pipeline/call.ts'
+import type { RegisteredTool } from '../../tools/registered-tool.ts'
+import type { Scope } from '../../tools/scope.ts'
+import { parseExactly, roundedInteger } from './json-text.ts'
+import { repair } from './repair.ts'
+import { kindOf, SchemaOutline } from './schema-outline.ts'
+
+/** A call as a model made it, with its arguments read and repaired. */
+export interface ModelCall {
+  name: string
+  arguments: unknown
+  /** Absent if the name means nothing in the caller's scope. */
+  tool: RegisteredTool | undefined
+  /** What the model has to fix, if its arguments could not be read. */
+  violations: string[] | undefined
+}
+
+const MAX_QUOTED = 40
+
+const outlines = new WeakMap<RegisteredTool, SchemaOutline>()
+
+/** Takes arguments as JSON text or already parsed. */
+export function readModelCall(fleet: Fleet, scope: Scope, name: string, sent: unknown): ModelCall {
+  const { limits } = fleet.pipeline
+  const tool = fleet.runtime.registry.resolve(name, scope)
+  const { value, problem } = readArguments(sent, limits)
+  if (problem !== undefined) return { name, tool, arguments: sent, violations: [problem] }
+  if (!tool) return { name, tool, arguments: value, violations: undefined }
+  let outline = outlines.get(tool)
+  if (!outline) outlines.set(tool, (outline = new SchemaOutline(tool.definition.parameters)))
+  return { name, tool, arguments: repair(value, outline.root, outline, limits.maxDepth), violations: undefined }
+}
+
+/** Even a call that cannot succeed goes through the pipeline, so that policy, traces and the audit log see it. */
+export function runModelCall(fleet: Fleet, call: ModelCall, options: RunOptions): Promise<ToolExecutionResult> {
+  const { name, violations } = call
+  return fleet.pipeline.run(name, call.arguments, violations ? { ...options, violations } : options)
+}
+
+function readArguments(sent: unknown, limits: Limits): { value?: unknown; problem?: string } {
+  if (sent === undefined || sent === null) return { value: {} }
+  if (typeof sent !== 'string') return asObject(sent)
+  // The pipeline refuses such text for its size.
+  if (sent.length > limits.maxPayloadBytes) return { problem: 'they are too long' }
+  const text = sent.trim()
+  if (text === '') return { value: {} }
+  let parsed: unknown
+  try {
+    parsed = JSON.parse(text)
+  } catch (error) {
+    return { problem: `they are not valid JSON (${(error as Error).message}); send one complete JSON object` }
+  }
+  const rounded = roundedInteger(text)?.slice(0, MAX_QUOTED)
+  if (rounded) return { problem: `the number ${rounded} has too many digits to arrive unchanged; send it as a string` }
+  return asObject(typeof parsed === 'string' ? (parseExactly(parsed) ?? parsed) : parsed)
+}
+
+function asObject(value: unknown): { value?: unknown; problem?: string } {
+  return kindOf(value) === 'object' ? { value } : { problem: '"arguments" must be an object' }
+}

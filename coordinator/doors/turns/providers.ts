@@ -1,0 +1,121 @@
+import type { ContentBlock, ToolExecutionResult } from '../../../shared/contract/types.ts'
+import { blocksOf, contentText, cut } from './content.ts'
+
+/** What `callAll` takes: an OpenAI message's `tool_calls`, or an Anthropic message's `content`. */
+export interface TurnInput {
+  openai: { id: string; function?: { name: string; arguments?: unknown } }
+  anthropic: { type: string; id?: string; name?: string; input?: unknown }
+}
+
+type TextPart = { type: 'text'; text: string }
+type ImagePart = {
+  type: 'image'
+  source: { type: 'base64'; media_type: (typeof IMAGE_TYPES)[number]; data: string }
+}
+type ResultPart = {
+  type: 'tool_result'
+  tool_use_id: string
+  content: string | (TextPart | ImagePart)[]
+  is_error?: true
+}
+
+/** What it gives: messages to append to the conversation. */
+export interface TurnMessage {
+  openai: { role: 'tool'; tool_call_id: string; content: string } | { role: 'user'; content: string }
+  anthropic: { role: 'user'; content: (ResultPart | TextPart)[] }
+}
+
+export type TurnFormat = keyof TurnInput
+
+export interface RequestedCall {
+  id: string
+  name: string
+  arguments: unknown
+}
+
+export interface AnsweredCall {
+  id: string
+  result: ToolExecutionResult
+}
+
+interface Provider<F extends TurnFormat> {
+  /** Throws for input that is not in this format. */
+  read(turn: readonly TurnInput[F][]): RequestedCall[]
+  write(answers: AnsweredCall[], maxBytes: number): TurnMessage[F][]
+}
+
+const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const
+
+export const PROVIDERS: { [F in TurnFormat]: Provider<F> } = {
+  openai: {
+    read: (turn) =>
+      turn.map((call, index) => {
+        if (typeof call?.id === 'string' && !('input' in call)) {
+          return requested(call.id, call.function?.name, call.function?.arguments)
+        }
+        throw new TypeError(
+          `tool call ${index} is not {id, function: {name, arguments}}; for Anthropic's blocks, give the format "anthropic"`,
+        )
+      }),
+    write: (answers, maxBytes) => [
+      ...answers.map(({ id, result }) => ({
+        role: 'tool' as const,
+        tool_call_id: id,
+        content: modelText(result.content, maxBytes),
+      })),
+      ...contextsOf(answers, maxBytes).map((content) => ({ role: 'user' as const, content })),
+    ],
+  },
+  anthropic: {
+    read: (turn) =>
+      turn.flatMap((block, index) => {
+        if (block?.type === 'tool_use' && typeof block.id === 'string')
+          return requested(block.id, block.name, block.input)
+        if (typeof block?.type === 'string' && block.type !== 'tool_use' && block.type !== 'function') return []
+        throw new TypeError(
+          `content block ${index} is not {type: "tool_use", id, name, input}; for OpenAI's tool calls, give the format "openai"`,
+        )
+      }),
+    write(answers, maxBytes) {
+      const results = answers.map((answer) => resultPart(answer, maxBytes))
+      const contexts = contextsOf(answers, maxBytes).map((text) => ({ type: 'text' as const, text }))
+      return results.length > 0 ? [{ role: 'user', content: [...results, ...contexts] }] : []
+    },
+  },
+}
+
+function requested(id: string, name: unknown, args: unknown): RequestedCall {
+  return { id, name: typeof name === 'string' ? name : '', arguments: args }
+}
+
+/** Never blank, which some providers refuse. */
+function modelText(content: readonly ContentBlock[], maxBytes: number): string {
+  const text = cut(contentText(content), maxBytes)
+  return text.trim() === '' ? '(no output)' : text
+}
+
+/** They follow all the results, because a provider allows nothing between those. */
+function contextsOf(answers: AnsweredCall[], maxBytes: number): string[] {
+  return answers
+    .flatMap(({ result }) => result.additionalContexts ?? [])
+    .map(({ content }) => modelText(content, maxBytes))
+}
+
+function resultPart({ id, result }: AnsweredCall, maxBytes: number): ResultPart {
+  const blocks = blocksOf(result.content)
+  const images = blocks.flatMap((block) => imagePart(block) ?? [])
+  const rest = blocks.filter((block) => !imagePart(block))
+  const text = modelText(rest, maxBytes)
+  const content = images.length === 0 ? text : rest.length === 0 ? images : [{ type: 'text' as const, text }, ...images]
+  return { type: 'tool_result', tool_use_id: id, content, ...(result.isError && { is_error: true }) }
+}
+
+/** For an image block that holds its pixels, as MCP's do. */
+function imagePart(block: ContentBlock): ImagePart | undefined {
+  if (block?.type !== 'image') return undefined
+  const { data, mimeType } = block as { data?: unknown; mimeType?: unknown }
+  const media_type = IMAGE_TYPES.find((type) => type === mimeType)
+  return media_type && typeof data === 'string'
+    ? { type: 'image', source: { type: 'base64', media_type, data } }
+    : undefined
+}

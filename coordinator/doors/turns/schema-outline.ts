@@ -1,0 +1,107 @@
+type Keywords = Record<string, any>
+export type Schema = boolean | Keywords
+
+export type Kind = 'string' | 'number' | 'boolean' | 'null' | 'array' | 'object'
+
+export function kindOf(value: unknown): Kind {
+  return value === null ? 'null' : Array.isArray(value) ? 'array' : (typeof value as Kind)
+}
+
+const KINDS: Kind[] = ['string', 'number', 'boolean', 'null', 'array', 'object']
+
+/**
+ * What a registered JSON Schema says of the kinds of value at each place. A place is a list of schemas, one of which
+ * its value must satisfy. Keywords that it does not read only forbid more, so what it calls forbidden is forbidden.
+ */
+export class SchemaOutline {
+  readonly root: Schema[]
+  /** Then a `$ref` is no plain pointer from the root, and is taken to allow anything. */
+  private readonly hasNames: boolean
+  private readonly kinds = new Map<Keywords, Kind[]>()
+
+  constructor(root: Keywords) {
+    this.root = [root]
+    this.hasNames = /"\$(id|anchor)":/.test(JSON.stringify(root))
+  }
+
+  admits(place: Schema[], kind: Kind): boolean {
+    return place.some((schema) => this.kindsOf(schema).includes(kind))
+  }
+
+  admitsAnything(place: Schema[]): boolean {
+    return place.some((schema) => this.kindsOf(schema).length > 0)
+  }
+
+  /** The place of a property or an item, or undefined if nothing is known of it. */
+  inside(place: Schema[], step: string | number): Schema[] | undefined {
+    if (place.length === 1) return this.insideOne(place[0]!, step)
+    const found = new Set<Schema>()
+    for (const schema of place) {
+      if (!this.kindsOf(schema).includes(typeof step === 'string' ? 'object' : 'array')) continue
+      const inner = this.insideOne(schema, step)
+      if (!inner) return undefined
+      for (const one of inner) found.add(one)
+    }
+    return [...found]
+  }
+
+  requires(place: Schema[], key: string): boolean {
+    return place.every(
+      (schema) =>
+        !this.kindsOf(schema).includes('object') ||
+        (typeof schema === 'object' &&
+          (schema.required?.includes(key) || this.alsoApplied(schema).some((other) => this.requires(other, key)))),
+    )
+  }
+
+  private insideOne(schema: Schema, step: string | number): Schema[] | undefined {
+    if (typeof schema === 'boolean') return undefined
+    const own = typeof step === 'string' ? propertySchema(schema, step) : itemSchema(schema, step)
+    if (own !== undefined && own !== true) return [own]
+    for (const other of this.alsoApplied(schema)) {
+      const inner = this.inside(other, step)
+      if (inner) return inner
+    }
+    return undefined
+  }
+
+  private kindsOf(schema: Schema): Kind[] {
+    if (typeof schema === 'boolean') return schema ? KINDS : []
+    let kinds = this.kinds.get(schema)
+    if (!kinds) {
+      const others = this.alsoApplied(schema)
+      kinds = KINDS.filter((kind) => declares(schema, kind) && others.every((other) => this.admits(other, kind)))
+      this.kinds.set(schema, kinds)
+    }
+    return kinds
+  }
+
+  /** The other places that the same value is in. Registration has refused a schema in which these form a cycle. */
+  private alsoApplied({ $ref, allOf = [], anyOf, oneOf }: Keywords): Schema[][] {
+    const each: Schema[] = $ref === undefined ? allOf : [this.follow($ref), ...allOf]
+    return [...each.map((schema) => [schema]), anyOf, oneOf].filter(Boolean)
+  }
+
+  private follow(reference: string): Schema {
+    if (this.hasNames || reference.includes('%')) return true
+    const keys = reference.split('/').slice(1)
+    const step = (schema: any, key: string) => schema?.[key.replaceAll('~1', '/').replaceAll('~0', '~')]
+    return keys.reduce(step, this.root[0]) ?? true
+  }
+}
+
+function declares(schema: Keywords, kind: Kind): boolean {
+  const literals: unknown[] | undefined = 'const' in schema ? [schema.const] : schema.enum
+  if (literals && !literals.some((literal) => kindOf(literal) === kind)) return false
+  if (schema.type === undefined || (kind === 'null' && schema.nullable === true)) return true
+  return [schema.type].flat().some((type) => (type === 'integer' ? 'number' : type) === kind)
+}
+
+function propertySchema({ properties, patternProperties, additionalProperties }: Keywords, key: string) {
+  if (properties && Object.hasOwn(properties, key)) return properties[key] as Schema
+  return patternProperties ? undefined : (additionalProperties as Schema | undefined)
+}
+
+function itemSchema({ prefixItems, items, additionalItems }: Keywords, index: number): Schema | undefined {
+  return Array.isArray(items) ? (items[index] ?? additionalItems) : (prefixItems?.[index] ?? items)
+}

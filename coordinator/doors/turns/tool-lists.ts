@@ -1,0 +1,62 @@
+import type { ToolAgent } from '../../../shared/contract/types.ts'
+import type { Fleet } from '../../fleet.ts'
+import { type ModelTool, modelTools, type ObjectSchema } from './catalog.ts'
+
+/** One entry of a request's `tools`, by format. */
+export interface ListedTool {
+  openai: { type: 'function'; function: { name: string; description: string; parameters: ObjectSchema } }
+  anthropic: { name: string; description: string; input_schema: ObjectSchema }
+  mcp: { name: string; description: string; inputSchema: ObjectSchema; outputSchema: ModelTool['output'] }
+}
+
+export type ListFormat = keyof ListedTool
+
+export interface ToolsOptions<F extends ListFormat = ListFormat> {
+  agent?: ToolAgent | undefined
+  /** Default `openai`, which DeepSeek and most other providers also speak. */
+  format?: F | undefined
+}
+
+/** Words each tool once, and each list once. */
+function lister<T extends object>(word: (tool: ModelTool) => T): (tools: readonly ModelTool[]) => readonly T[] {
+  const entry = remembering((tool: ModelTool) => Object.freeze(word(tool)))
+  return remembering((tools: readonly ModelTool[]) => Object.freeze(tools.map(entry)))
+}
+
+function remembering<K extends object, V>(make: (key: K) => V): (key: K) => V {
+  const made = new WeakMap<K, V>()
+  return (key) => {
+    if (!made.has(key)) made.set(key, make(key))
+    return made.get(key)!
+  }
+}
+
+const LISTERS: { [F in ListFormat]: (tools: readonly ModelTool[]) => readonly ListedTool[F][] } = {
+  openai: lister(({ name, description, parameters }) => ({
+    type: 'function',
+    function: Object.freeze({ name, description, parameters }),
+  })),
+  anthropic: lister(({ name, description, parameters }) => ({ name, description, input_schema: parameters })),
+  mcp: lister(({ name, description, parameters, output }) => ({
+    name,
+    description,
+    inputSchema: parameters,
+    outputSchema: output,
+  })),
+}
+
+export const LIST_FORMATS = Object.keys(LISTERS) as ListFormat[]
+
+/** Frozen, and the same array until the registry changes. */
+export function listTools<F extends ListFormat>(
+  fleet: Fleet,
+  agent: ToolAgent | undefined,
+  format: F,
+): readonly ListedTool[F][] {
+  checkFormat(format, LIST_FORMATS)
+  return LISTERS[format](modelTools(fleet, agent))
+}
+
+export function checkFormat(format: string, known: readonly string[]): void {
+  if (!known.includes(format)) throw new TypeError(`unknown format "${format}"; use one of ${known.join(', ')}`)
+}

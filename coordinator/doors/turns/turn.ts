@@ -1,0 +1,85 @@
+import type { JsonValue, ToolExecutionResult, ToolProgress } from '../../../shared/contract/types.ts'
+import type { Fleet } from '../../fleet.ts'
+import type { CallOptions } from '../../pipeline/call.ts'
+import { scopeFor } from './catalog.ts'
+import { readModelCall, runModelCall } from './model-call.ts'
+import {
+  type AnsweredCall,
+  PROVIDERS,
+  type RequestedCall,
+  type TurnFormat,
+  type TurnInput,
+  type TurnMessage,
+} from './providers.ts'
+import { checkFormat } from './tool-lists.ts'
+
+/** Which call of the turn a callback is about. */
+export interface TurnCall {
+  id: string
+  name: string
+  /** As the tool gets them. */
+  arguments: unknown
+}
+
+export interface TurnOptions<F extends TurnFormat = TurnFormat> extends Omit<CallOptions, 'callId' | 'onProgress'> {
+  /** Default `openai`, which DeepSeek and most other providers also speak. */
+  format?: F | undefined
+  onProgress?: ((update: ToolProgress, call: TurnCall) => void) | undefined
+  /** Gets each whole result as it arrives, with its `value`, `meta` and `concludesTurn`. A throw is logged. */
+  onResult?: ((result: ToolExecutionResult, call: TurnCall) => void) | undefined
+}
+
+export const TURN_FORMATS = Object.keys(PROVIDERS) as TurnFormat[]
+
+/** Rejects only for a turn that is not in the format, and then before any call has started. */
+export async function runTurn<F extends TurnFormat>(
+  fleet: Fleet,
+  turn: readonly TurnInput[F][] | null | undefined,
+  options: TurnOptions<F>,
+): Promise<TurnMessage[F][]> {
+  const format = options.format ?? ('openai' as F)
+  const answers = await runCalls(fleet, readTurn(turn, format), options)
+  return PROVIDERS[format].write(answers, fleet.pipeline.limits.maxContentBytes)
+}
+
+/** Throws a `TypeError` for a turn that is not in the format. */
+export function readTurn<F extends TurnFormat>(turn: unknown, format: F): RequestedCall[] {
+  checkFormat(format, TURN_FORMATS)
+  const calls = turn ?? []
+  if (Array.isArray(calls)) return PROVIDERS[format].read(calls)
+  throw new TypeError("a turn is an array: an OpenAI message's tool_calls, or an Anthropic message's content")
+}
+
+async function runCalls(fleet: Fleet, calls: RequestedCall[], options: TurnOptions): Promise<AnsweredCall[]> {
+  const { format: _format, onProgress, onResult, ...common } = options
+  const scope = scopeFor(fleet, common.agent)
+  const answers: Promise<AnsweredCall>[] = []
+  let settled = 0
+  const barrier = () => Promise.all(answers.slice(settled, (settled = answers.length)))
+
+  for (const { id, name, arguments: sent } of calls) {
+    // Read only now: a reload, or an earlier call of the turn, may change the tools.
+    while (fleet.pipeline.pause) await fleet.pipeline.pause
+    const call = readModelCall(fleet, scope, name, sent)
+    const overlaps = fleet.pipeline.isParallel(name, call.arguments as JsonValue, common.agent)
+    if (!overlaps) await barrier()
+    const about = { id, name, arguments: call.arguments }
+    const running = runModelCall(fleet, call, {
+      ...common,
+      callId: id || undefined,
+      onProgress: onProgress && ((update) => onProgress(update, about)),
+    })
+    answers.push(
+      running.then((result) => {
+        try {
+          onResult?.(result, about)
+        } catch (error) {
+          fleet.ctx.logger.warn('%s', `onResult failed for tool "${name}" (${id}): ${String(error)}`)
+        }
+        return { id, result }
+      }),
+    )
+    if (!overlaps) await barrier()
+  }
+  return Promise.all(answers)
+}
