@@ -5,6 +5,7 @@ import type { PluginSpec } from '../shared/config/types.ts'
 export interface ThreadTask {
   port: MessagePort
   slots: SharedArrayBuffer
+  journal: SharedArrayBuffer
   pool: string
   plugins: PluginSpec[]
   /** The value of `OWNER_VARIABLE` in this thread. */

@@ -5,7 +5,7 @@ import { pack } from '../../shared/wire/shape.ts'
 import type { Account, Dispatch } from './dispatch.ts'
 
 /** Encodes calls, which must have their ids and costs, as one `calls` message. */
-export function encodeCalls(dispatches: Dispatch[], limits: Limits): Uint8Array {
+export function encodeCalls(dispatches: Dispatch[], bytes: number, limits: Limits): Uint8Array {
   const rows: number[] = []
   const contracts: string[] = []
   const items: unknown[] = []
@@ -39,7 +39,7 @@ export function encodeCalls(dispatches: Dispatch[], limits: Limits): Uint8Array 
     type: 'calls',
     rows,
     contracts,
-    body: encodeBody(items),
+    body: encodeBody(items, bytes),
     graceMs: Math.ceil(graceMs),
     queueTimeoutMs: Math.ceil(queueTimeoutMs),
     maxPayloadBytes,

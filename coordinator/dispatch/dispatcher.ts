@@ -179,7 +179,10 @@ export class Dispatcher {
     account.spent = Math.max(0, account.spent - ((now - account.spentAt) * perMinute) / MINUTE_MS)
     account.spentAt = now
     const excess = account.spent + 1 - perMinute
-    if (excess <= 0) return void account.spent++
+    if (excess <= 0) {
+      account.spent++
+      return undefined
+    }
     const waitMs = Math.ceil((excess * MINUTE_MS) / perMinute)
     return failure(
       'RATE_LIMITED',

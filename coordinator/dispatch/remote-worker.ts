@@ -1,3 +1,4 @@
+import { IdTable } from '../../shared/collections/id-table.ts'
 import { aborted, failure, timedOut, workerLost } from '../../shared/failures.ts'
 import { BODY_BYTES, BODY_ENTRIES, decodeBody } from '../../shared/wire/bodies.ts'
 import { Channel } from '../../shared/wire/channel.ts'
@@ -21,7 +22,7 @@ export class RemoteWorker {
   readonly epoch: number
   readonly credit = new Credit()
   /** The calls that have been sent, by id. */
-  readonly calls = new Map<number, Dispatch>()
+  readonly calls = new IdTable<Dispatch>()
   contracts = new Set<string>()
   /** Absent until the worker has answered `open`. */
   nonce: number | undefined
@@ -88,7 +89,7 @@ export class RemoteWorker {
   }
 
   flush(): void {
-    const { batch, channel } = this
+    const { batch, batchBytes, channel } = this
     if (!channel) return
     if (batch.length > 0) {
       this.batch = []
@@ -100,7 +101,7 @@ export class RemoteWorker {
         dispatch.overdueAt = overdueAt + dispatch.timeoutMs
         this.calls.set(dispatch.id, dispatch)
       }
-      const transfer = channel.send(encodeCalls(batch, limits))
+      const transfer = channel.send(encodeCalls(batch, batchBytes, limits))
       for (const dispatch of transfer ? batch : []) {
         dispatch.transfer = transfer
         dispatch.isAloneInTransfer = batch.length === 1
@@ -141,7 +142,7 @@ export class RemoteWorker {
     if (this.sinceHeartbeatMs < heartbeatMs(this.dispatcher.limits.workerLostMs) * 0.9) return
     this.heartbeat()
     for (const dispatch of this.calls.values()) {
-      if (dispatch.overdueAt > this.heardMs) continue
+      if (dispatch.overdueAt > this.heardMs || dispatch.worker !== this) continue
       this.send({ type: 'cancel', id: dispatch.id }, true)
       this.detach(dispatch)
       this.dispatcher.fail(dispatch, workerLost(`worker ${this.id} did not confirm that it had stopped the call`))

@@ -133,7 +133,9 @@ export class PoolSupervisor {
 export async function preparePools(pools: (readonly [PoolSupervisor, PoolSpec])[]): Promise<Prepared> {
   const attempts = await Promise.allSettled(pools.map(([supervisor, spec]) => supervisor.prepare(spec)))
   const prepared = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []))
-  const abandon = async () => void (await Promise.all(prepared.map((pool) => pool.abandon())))
+  const abandon = async () => {
+    await Promise.all(prepared.map((pool) => pool.abandon()))
+  }
   const failed = attempts.find((attempt) => attempt.status === 'rejected')
   if (failed) {
     await abandon()

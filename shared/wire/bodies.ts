@@ -8,6 +8,10 @@ import { WireError } from './shape.ts'
  * that objects of the same shape share their keys. A value that MessagePack would alter goes as JSON text instead.
  */
 const packr = new Packr({ useRecords: true, structuredClone: false })
+/** Gathering the strings into one pays only when there are many. */
+const bundlingPackr = new Packr({ useRecords: true, structuredClone: false, bundleStrings: true })
+
+const BUNDLE_FROM_BYTES = 4096
 
 /** A body closes at this many entries, so that its receiver can start while the sender goes on. */
 export const BODY_ENTRIES = 64
@@ -52,8 +56,8 @@ export interface DetailedOutcome {
 }
 
 /** The bytes are a view of a buffer that later bodies share. */
-export function encodeBody(items: unknown[]): Uint8Array {
-  return packr.pack(items)
+export function encodeBody(items: unknown[], bytes: number): Uint8Array {
+  return (bytes < BUNDLE_FROM_BYTES ? packr : bundlingPackr).pack(items)
 }
 
 export function decodeBody(body: Uint8Array): unknown[] {

@@ -26,7 +26,7 @@ export class Scheduler {
   private readonly placement: Placement
   private readonly config: PoolConfig
   private readonly onHandover: (deadline: number) => void
-  private checkTimer: NodeJS.Timeout | undefined
+  private isCheckDue = false
 
   constructor(table: CallTable, threads: ThreadSet, config: PoolConfig, onHandover: (deadline: number) => void) {
     this.table = table
@@ -98,18 +98,36 @@ export class Scheduler {
     this.onHandover(now + soonestTimeout)
     if (wantedByNested > 0) this.threads.grow(wantedByNested, true)
     if (wanted > 0 || wantsShared) this.threads.grow(Math.ceil(wanted) + Number(wantsShared))
-    this.checkTimer ??= setTimeout(this.check, CHECK_MS)
+    this.checkSoon()
+  }
+
+  private checkSoon(): void {
+    if (this.isCheckDue) return
+    this.isCheckDue = true
+    setTimeout(this.check, CHECK_MS)
   }
 
   private readonly check = (): void => {
-    this.checkTimer = undefined
+    this.isCheckDue = false
     let hasLine = false
-    for (const thread of this.threads.all) if (this.watchLine(thread)) hasLine = true
+    for (const thread of this.threads.all) {
+      if (this.watchJournal(thread)) hasLine = true
+      if (this.watchLine(thread)) hasLine = true
+    }
     this.schedule()
     this.refuseStranded()
     // The warm spare.
     if (!this.threads.all.some((thread) => thread.isIdle)) this.threads.grow(1)
-    if (hasLine || this.waiting.size > 0) this.checkTimer ??= setTimeout(this.check, CHECK_MS)
+    if (hasLine || this.waiting.size > 0) this.checkSoon()
+  }
+
+  /** Fetches the outcomes that a slow call is holding up. True if there may be more of them. */
+  private watchJournal(thread: PoolThread): boolean {
+    const oldest = thread.calls.first
+    if (!oldest?.next || thread.shared || thread.agent !== undefined) return false
+    if (oldest.ticket === thread.oldestTicket) thread.fetchJournal()
+    thread.oldestTicket = oldest.ticket
+    return true
   }
 
   /** True if calls are still in line on `thread`. */

@@ -129,7 +129,7 @@ export class ThreadPool implements Executor, ThreadEvents {
       if (call.stopReason) this.stopper.forget(call)
     }
     if (!last) return
-    if (!last.shared) thread.stalled = false
+    if (!last.shared && thread.calls.size === 0) thread.stalled = false
     if (last.stopReason && !last.shared) void this.finishStopped(thread, last, results, body)
     else last.session.finish(results, body)
     this.stopper.endIfRetired(thread)

@@ -5,6 +5,7 @@ import type { Piscina } from 'piscina'
 import { LinkedList } from '../../shared/collections/linked-list.ts'
 import type { PluginSpec } from '../../shared/config/types.ts'
 import { endSpawned } from '../../shared/process/spawned.ts'
+import { Journal } from '../journal.ts'
 import type { PoolCall } from '../sessions/executor.ts'
 import type { Slots } from '../slots.ts'
 import type { FromThread, RunMessage, ThreadTask, ToThread } from '../thread-protocol.ts'
@@ -58,7 +59,11 @@ export class PoolThread {
   /** The ticket that was first in line at the last check, and for how many checks it has been. */
   watchedTicket = 0
   watchedChecks = 0
+  /** The ticket of its oldest call at the last check. */
+  oldestTicket = 0
 
+  private readonly events: ThreadEvents
+  private readonly journal = new Journal()
   private readonly marker: string
   private readonly port: MessagePort
   private readonly termination = new AbortController()
@@ -69,6 +74,7 @@ export class PoolThread {
 
   constructor({ piscina, slots, pool, plugins, marker }: ThreadOptions, events: ThreadEvents) {
     const { port1, port2 } = new MessageChannel()
+    this.events = events
     this.marker = marker
     this.port = port1
     this.closed = new Promise((resolve) => port1.once('close', resolve))
@@ -76,7 +82,7 @@ export class PoolThread {
       if (message.type === 'pong') this.pongs.shift()?.()
       else events.message(this, message)
     })
-    const task: ThreadTask = { port: port2, slots: slots.buffer, pool, plugins, marker }
+    const task: ThreadTask = { port: port2, slots: slots.buffer, journal: this.journal.buffer, pool, plugins, marker }
     void piscina
       .run(task, { transferList: [port2] as never, signal: this.termination.signal })
       .then(() => 'its thread ended', describeExit)
@@ -84,7 +90,10 @@ export class PoolThread {
         this.state = 'dying'
         // Does nothing if the port has moved to the thread; if it never left, this is what closes the channel.
         port2.close()
-        events.ended(this, reason, !(await this.awaitDeath()))
+        this.fetchJournal()
+        const isDead = await this.awaitDeath()
+        this.fetchJournal()
+        events.ended(this, reason, !isDead)
       })
   }
 
@@ -134,6 +143,11 @@ export class PoolThread {
     this.calls.remove(call)
     this.load -= call.cost
     if (call.openAsks > 0) this.askingCalls--
+  }
+
+  /** Takes the outcomes that the thread has not posted, as if it had. Any that it posts later are stale by then. */
+  fetchJournal(): void {
+    for (const entry of this.journal.read()) this.events.message(this, { type: 'outcomes', ...entry })
   }
 
   post(message: ToThread): void {

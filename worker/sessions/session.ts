@@ -1,3 +1,4 @@
+import { IdTable } from '../../shared/collections/id-table.ts'
 import { BODY_BYTES } from '../../shared/wire/bodies.ts'
 import { Channel, type SessionName } from '../../shared/wire/channel.ts'
 import { type FrameOf, heartbeatMs } from '../../shared/wire/frames.ts'
@@ -22,7 +23,7 @@ export interface SessionOwner {
 export class Session {
   readonly name: SessionName
   readonly channel: Channel
-  readonly calls = new Map<number, PoolCall>()
+  readonly calls = new IdTable<PoolCall>()
   readonly lostMs: number
   readonly leaseMs: number
   silentMs = 0
@@ -107,13 +108,14 @@ export class Session {
   close(): void {
     this.closed = true
     // Last first, so that a call leaving the line does not let the next one start.
-    for (const call of [...this.calls.values()].toReversed()) if (this.calls.has(call.id)) this.executor.cancel(call)
+    for (const call of this.calls.values().toReversed()) if (this.calls.has(call.id)) this.executor.cancel(call)
   }
 
   private accept(batch: MessageOf<'calls'>): void {
     const calls: PoolCall[] = []
     for (let offset = 0; offset < batch.rows.length; offset += CALL_ROW) {
-      const call = new PoolCall(this, batch, calls.length, offset)
+      const call = new PoolCall(this, batch, offset / CALL_ROW, offset)
+      if (this.calls.has(call.id)) continue
       this.calls.set(call.id, call)
       calls.push(call)
     }

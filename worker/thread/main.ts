@@ -12,6 +12,7 @@ import {
 } from '../../shared/plugins/mount.ts'
 import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
+import { Journal } from '../journal.ts'
 import { Slots } from '../slots.ts'
 import type { ThreadTask, ToThread } from '../thread-protocol.ts'
 import { threadApproval } from './approval-service.ts'
@@ -25,7 +26,7 @@ import { inert, ThreadRegistry, ThreadTools } from './tools-service.ts'
 export default async function serve(task: ThreadTask): Promise<never> {
   process.env[OWNER_VARIABLE] = task.marker
   addMissingBuiltins()
-  const outbox = new Outbox(task.port)
+  const outbox = new Outbox(task.port, new Journal(task.journal))
   const requests = new Requests(outbox)
   const registry = new ThreadRegistry()
   const runner = new Runner(new Slots(task.slots), outbox, registry, requests)
@@ -64,7 +65,8 @@ function createRoot(registry: ThreadRegistry, requests: Requests): Context {
     suppressRuntimeContext: inert,
   })
   root.provide('approval', threadApproval(requests))
-  void new ThreadTools(root, registry, requests)
+  // A service provides itself as it is made.
+  new ThreadTools(root, registry, requests)
   return root
 }
 

@@ -1,5 +1,6 @@
 import type { MessagePort } from 'node:worker_threads'
 import { BODY_BYTES, BODY_ENTRIES, encodeBody } from '../../shared/wire/bodies.ts'
+import type { Journal } from '../journal.ts'
 import type { FromThread } from '../thread-protocol.ts'
 
 /** An outcome as it goes into a body. */
@@ -9,16 +10,21 @@ export interface Outcome {
   bytes: number
 }
 
+/** Past this size, encoding an outcome twice costs more than posting it alone. */
+const MAX_JOURNALED_BYTES = 2048
+
 /** A thread's way to the pool process. It gathers outcomes, so that many share one body and one message. */
 export class Outbox {
   private readonly port: MessagePort
+  private readonly journal: Journal
   private session = 0
   private rows: number[] = []
   private items: unknown[] = []
   private bytes = 0
   private flushPending = false
 
-  constructor(port: MessagePort) {
+  constructor(port: MessagePort, journal: Journal) {
+    this.journal = journal
     this.port = port
   }
 
@@ -35,6 +41,17 @@ export class Outbox {
     if (this.items.length >= BODY_ENTRIES * 2) this.flush()
   }
 
+  /** Adds an outcome so that it reaches the pool process even if this thread never runs again. */
+  addDurably(session: number, slot: number, ticket: number, micros: number, outcome: Outcome): void {
+    this.add(session, slot, ticket, micros, outcome)
+    if (this.items.length === 0) return
+    const isJournaled =
+      outcome.bytes <= MAX_JOURNALED_BYTES &&
+      this.journal.append(slot, ticket, micros, encodeBody([outcome.tag, outcome.data], outcome.bytes))
+    if (isJournaled) this.flushSoon()
+    else this.flush()
+  }
+
   flushSoon(): void {
     if (this.flushPending) return
     this.flushPending = true
@@ -46,8 +63,9 @@ export class Outbox {
 
   flush(): void {
     if (this.items.length === 0) return
-    const body = new Uint8Array(encodeBody(this.items))
+    const body = new Uint8Array(encodeBody(this.items, this.bytes))
     this.port.postMessage({ type: 'outcomes', rows: this.rows, body } satisfies FromThread, [body.buffer])
+    this.journal.clear()
     this.rows = []
     this.items = []
     this.bytes = 0

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks'
+import { IdTable } from '../../shared/collections/id-table.ts'
 import { LinkedList } from '../../shared/collections/linked-list.ts'
 import { describeThrown } from '../../shared/contract/errors.ts'
 import { describeRejection, stackOf } from '../../shared/tool-output.ts'
@@ -13,7 +14,7 @@ import type { ThreadRegistry } from './tools-service.ts'
 /** Runs the calls that a thread is handed: shared ones at once, dedicated ones one after another. */
 export class Runner {
   /** By ticket. */
-  readonly running = new Map<number, ThreadCall>()
+  readonly running = new IdTable<ThreadCall>()
   private readonly slots: Slots
   private readonly outbox: Outbox
   private readonly registry: ThreadRegistry
@@ -95,14 +96,22 @@ export class Runner {
     if (call.ended) return
     this.disown(call)
     const micros = Math.ceil((performance.now() - call.startedAt) * 1000)
-    // A dedicated outcome leaves by itself and at once: the next call may never yield, or may be killed.
-    if (!call.shared) this.outbox.flush()
-    this.outbox.add(call.batch.message.session, call.slot, call.ticket, micros, outcome)
-    if (call.shared) return this.outbox.flushSoon()
-    this.outbox.flush()
-    this.slots.finish(call.slot, call.ticket)
+    const { outbox } = this
+    const { slot, ticket } = call
+    const { session } = call.batch.message
+    if (!call.shared && this.line.size > 0) {
+      outbox.addDurably(session, slot, ticket, micros, outcome)
+    } else {
+      outbox.add(session, slot, ticket, micros, outcome)
+      // Nothing is gained by waiting when no other outcome can follow.
+      if (call.shared && this.running.size > 0) outbox.flushSoon()
+      else outbox.flush()
+    }
+    if (call.shared) return
+    this.slots.finish(slot, ticket)
     this.dedicated = undefined
     this.advanceLine()
+    if (!this.dedicated) outbox.flush()
   }
 }
 
