@@ -1,4 +1,3 @@
-import { setTimeout as delay } from 'node:timers/promises'
 import type { Context } from '@deepseek-ai/cordis'
 import { loadConfig } from '../shared/config/load.ts'
 import type { Config, FleetConfig } from '../shared/config/types.ts'
@@ -10,8 +9,7 @@ import type {
   ToolResult,
   ToolResultView,
 } from '../shared/contract/types.ts'
-import { log } from '../shared/log.ts'
-import { forwardLogs } from '../shared/plugins/mount.ts'
+import { settlesWithin } from '../shared/plugins/deadline.ts'
 import { checkReloadable } from '../shared/plugins/reloadable.ts'
 import { SetupError } from '../shared/setup-error.ts'
 import { createHost } from '../shared/wire/host.ts'
@@ -26,7 +24,7 @@ import { type ListedTool, type ListFormat, listTools, type ToolsOptions } from '
 import type { TurnOptions } from './doors/turns/turn.ts'
 import type { CallOptions } from './pipeline/call.ts'
 import type { Pipeline } from './pipeline/pipeline.ts'
-import { PluginSet } from './plugins/plugin-set.ts'
+import { PluginLoader } from './plugins/loader.ts'
 import { createRoot } from './plugins/root.ts'
 import { renderPrompt } from './prompt/render.ts'
 import { presentCall, presentResult } from './tools/present.ts'
@@ -69,8 +67,7 @@ export class Fleet {
   /** @internal Run on `close`, last first, after the last call and before the links close. */
   readonly closers: (() => unknown)[] = []
   private readonly source: ConfigSource
-  private readonly inline: boolean
-  private plugins: PluginSet
+  private readonly plugins: PluginLoader
   private readonly checkedScopes = new Set<string>()
   /** Reloading and closing happen one at a time. */
   private lastChange: Promise<unknown> = Promise.resolve()
@@ -81,7 +78,6 @@ export class Fleet {
     const { root, tools } = createRoot()
     this.source = source
     this.config = config
-    this.inline = options.inline === true
     this.ctx = root
     this.runtime = tools
     this.pipeline = tools.pipeline
@@ -89,7 +85,8 @@ export class Fleet {
     this.pools = new Pools(dispatcher)
     this.router = new Router(this.pipeline, dispatcher, (name) => this.pools.named(name))
     this.router.requestHandlers.set('approval', answerRemoteApprovals(root))
-    this.plugins = new PluginSet(config)
+    const preparePools = (next: Config) => (options.inline ? undefined : this.pools.prepare(next))
+    this.plugins = new PluginLoader({ root, tools, preparePools })
     this.adopt(config)
   }
 
@@ -100,18 +97,7 @@ export class Fleet {
 
   /** @internal */
   async start(): Promise<void> {
-    const preparing = this.inline ? undefined : this.pools.prepare(this.config)
-    // The pools' processes start meanwhile. They load the same plugins, so a fault in one is reported from here.
-    const mounting = delay(0).then(async () => {
-      await this.plugins.import()
-      await this.plugins.mount(this.ctx)
-    })
-    await Promise.allSettled([mounting, preparing])
-    await mounting
-    ;(await preparing)?.commit()
-    forwardLogs(this.ctx, (level, text, plugin) => log()[level]({ plugin }, text))
-    this.ctx.on('internal/status', () => this.notePluginStates())
-    this.ctx.on('internal/plugin', () => this.notePluginStates())
+    await this.plugins.load(this.config)
   }
 
   /** Resolves to the call's one result, whatever happens. It never rejects. */
@@ -202,8 +188,8 @@ export class Fleet {
       await live.idle()
       clearTimeout(cutoff)
       for (const close of this.closers.toReversed()) await close()
-      await Promise.all([this.pools.close(), this.plugins.unmount()])
-      await this.ctx.fiber.dispose()
+      await Promise.all([this.pools.close(), this.plugins.unload()])
+      await settlesWithin(this.config.limits.startMs, this.ctx.fiber.dispose())
     }))
   }
 
@@ -216,52 +202,20 @@ export class Fleet {
     this.router.replan()
   }
 
-  private notePluginStates(): void {
-    const name = this.plugins.inactive()
-    this.pipeline.outage =
-      name === undefined ? undefined : `plugin "${name}" is not active, so part of the policy is missing`
-  }
-
   private async replacePlugins(): Promise<void> {
-    const { config: running, plugins: current } = this
+    const running = this.config
     const config = await loadConfig(running.file ?? this.source, running.http ? 'server' : 'coordinator')
     checkReloadable(running, config)
-    current.forgetSources()
-    const next = new PluginSet(config)
-    await next.import().catch((error: unknown) => {
-      next.forgetSources()
-      throw error
+    await this.plugins.replace(config, () => {
+      const usedScopes = [...this.checkedScopes]
+      try {
+        this.adopt(config)
+        for (const name of usedScopes) if (config.scopes.has(name)) this.checkScope(name)
+      } catch (error) {
+        this.adopt(running)
+        for (const name of usedScopes) this.checkedScopes.add(name)
+        throw error
+      }
     })
-    const prepared = this.inline
-      ? undefined
-      : await this.pools.prepare(config).catch((error: unknown) => {
-          next.forgetSources()
-          throw error
-        })
-
-    let resume!: () => void
-    this.pipeline.pause = new Promise((resolve) => (resume = resolve))
-    const usedScopes = [...this.checkedScopes].filter((name) => config.scopes.has(name))
-    try {
-      await current.unmount()
-      this.plugins = next
-      this.adopt(config)
-      await next.mount(this.ctx)
-      for (const name of usedScopes) this.checkScope(name)
-      prepared?.commit()
-    } catch (error) {
-      void prepared?.abandon()
-      next.forgetSources()
-      await next.unmount()
-      this.plugins = current
-      this.adopt(running)
-      await current.mount(this.ctx)
-      throw error
-    } finally {
-      this.notePluginStates()
-      this.pipeline.pause = undefined
-      resume()
-      this.ctx.emit('tools/change')
-    }
   }
 }

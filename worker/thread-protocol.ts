@@ -1,5 +1,6 @@
 import type { MessagePort } from 'node:worker_threads'
 import type { PluginSpec } from '../shared/config/types.ts'
+import type { SourceSnapshot } from '../shared/plugins/sources.ts'
 
 /** The one Piscina task of a thread, which lasts as long as the thread does. */
 export interface ThreadTask {
@@ -8,6 +9,9 @@ export interface ThreadTask {
   journal: SharedArrayBuffer
   pool: string
   plugins: PluginSpec[]
+  /** What the pool's first thread read. Absent for that one. */
+  sources: SourceSnapshot | undefined
+  startMs: number
   /** The value of `OWNER_VARIABLE` in this thread. */
   marker: string
 }
@@ -41,7 +45,8 @@ export const OUTCOME_ROW = 3
 export type FromThread =
   | { type: 'outcomes'; rows: number[]; body: Uint8Array }
   /** Sent once the plugins have loaded, and again whenever their tools change. */
-  | { type: 'contracts'; contracts: string[]; taskId: number | undefined; sourceFiles: string[] }
+  | { type: 'contracts'; contracts: string[]; taskId: number | undefined }
+  | { type: 'sources'; sources: SourceSnapshot }
   | { type: 'failed'; message: string }
   | { type: 'pong' }
   | { type: 'unloaded' }

@@ -55,6 +55,9 @@ export class Pools {
     return {
       abandon: prepared.abandon,
       commit: () => {
+        for (const { pool, supervisor } of this.linked.values()) {
+          if (supervisor && config.pools.has(pool.name)) pool.replaceWorkers()
+        }
         prepared.commit()
         for (const [name, { pool, supervisor }] of this.linked) {
           if (config.pools.has(name)) pool.discover()

@@ -38,6 +38,12 @@ export class RemotePool implements ActiveVenue, LinkListener {
     this.link.send(EVERYONE, encodeFrame({ type: 'discover', from: this.dispatcher.id }))
   }
 
+  /** Sends no more calls to the workers that it has now. */
+  replaceWorkers(): void {
+    for (const worker of this.workers.values()) worker.isReplaced = true
+    this.workersVersion++
+  }
+
   queueFor(dispatch: Dispatch): WaitQueue {
     return dispatch.nested ? this.nested : dispatch.shared ? this.shared : this.dedicated
   }

@@ -29,6 +29,8 @@ export class RemoteWorker {
   /** Since it was last heard: while the coordinator was connected, and in all. */
   silentMs = 0
   unheardMs = 0
+  /** A reload has replaced it, which it has yet to learn and say. */
+  isReplaced = false
   private readonly dispatcher: Dispatcher
   private readonly link: Link
   private readonly onOffer: () => void
@@ -54,7 +56,7 @@ export class RemoteWorker {
   }
 
   get isDraining(): boolean {
-    return this.credit.offer?.draining === true
+    return this.isReplaced || this.credit.offer?.draining === true
   }
 
   get isEmpty(): boolean {

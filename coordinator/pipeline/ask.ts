@@ -1,5 +1,5 @@
 import type { Context } from '@deepseek-ai/cordis'
-import { approvalsOf } from '../approvals/service.ts'
+import type { Approvals } from '../approvals/service.ts'
 import type { Call } from './call.ts'
 
 export interface Refusal {
@@ -11,6 +11,9 @@ export interface Refusal {
 export async function askApproval(ctx: Context, call: Call, reason: string | undefined): Promise<Refusal | undefined> {
   const { name, agent, callId } = call
   const refuse = (text: string, cancelled = false) => ({ reason: text, cancelled })
+  // On a bare Cordis context there may be no such service, or another program's.
+  const approval = ctx.get('approval') as (Pick<Approvals, 'request'> & Partial<Approvals>) | undefined
+  if (!approval) return refuse(reason ?? `tool "${name}" requires approval (not yet supported)`)
   if (!agent) return refuse(`tool "${name}" requires approval, but the call has no agent to route it through`)
 
   const request = {
@@ -20,7 +23,7 @@ export async function askApproval(ctx: Context, call: Call, reason: string | und
     ...(reason === undefined ? {} : { reason }),
     signal: call.exec.signal,
   }
-  const { outcome, expired } = await approvalsOf(ctx).decide(request, call)
+  const { outcome, expired } = (await approval.decide?.(request, call)) ?? { outcome: await approval.request(request) }
   if (expired) return refuse(`tool "${name}" requires approval, but nobody answered within limits.approvalMs`)
   switch (outcome) {
     case 'allowed-once':

@@ -153,7 +153,12 @@ export class Pipeline implements LiveCallsOwner {
   }
 
   private applyPolicy(call: Call): void {
-    if (this.pause) return void this.pause.then(() => this.applyPolicy(call))
+    if (this.pause) {
+      return void this.pause.then(() => {
+        call.finalizer = this.registry.resolve(call.name, call.scope)
+        this.applyPolicy(call)
+      })
+    }
     if (call.stage === 'done') return
     if (this.outage !== undefined) return this.finish(call, this.withoutPolicy(call, this.outage))
     try {

@@ -4,6 +4,8 @@ import { failure } from '../../shared/failures.ts'
 import { scopeOf } from '../tools/scope.ts'
 import type { Call } from './call.ts'
 
+export const NOT_STARTED = "the config's plugins have not all started, so part of the policy is missing"
+
 /** Why a call may not even be put to policy, if there is a reason. */
 export function refusalOf(call: Call, limits: Limits, closing: boolean): ToolFailure | undefined {
   const { signal, timeoutMs, rootCallId = '' } = call.options

@@ -1,9 +1,10 @@
 import type { Context } from '@deepseek-ai/cordis'
 import type { Config } from '../../shared/config/types.ts'
 import { type ImportedPlugin, PluginImporter } from '../../shared/plugins/importer.ts'
-import { awaitPlugins, isActive, type MountedPlugin, mountPlugins, unmountPlugins } from '../../shared/plugins/mount.ts'
+import { MountedPlugins } from '../../shared/plugins/mount.ts'
 import { SetupError } from '../../shared/setup-error.ts'
-import { poolOf } from '../tools/scope.ts'
+import { NOT_STARTED } from '../pipeline/refusal.ts'
+import { CONFIGURED, poolOf } from '../tools/scope.ts'
 import { createPoolContext } from './pool-context.ts'
 
 /** The plugins that one config names, as the coordinator has them. */
@@ -12,7 +13,8 @@ export class PluginSet {
   private readonly importer: PluginImporter | undefined
   private coordinatorPlugins: ImportedPlugin[] = []
   private readonly poolPlugins = new Map<string, ImportedPlugin[]>()
-  private mounted: MountedPlugin[] = []
+  private mounted: MountedPlugins | undefined
+  private isComplete = false
 
   constructor(config: Config) {
     const hasPlugins = config.coordinatorPlugins.length > 0 || config.pools.size > 0
@@ -21,54 +23,61 @@ export class PluginSet {
   }
 
   sourceFiles(): string[] {
-    return this.importer?.sourceFiles() ?? []
-  }
-
-  /** Lets the next set read the same files anew. */
-  forgetSources(): void {
-    this.importer?.forget()
+    return [...(this.importer?.snapshot.files ?? [])]
   }
 
   async import(): Promise<void> {
     const { importer, config } = this
     if (!importer) return
-    for (const { name, plugins } of config.pools.values()) this.poolPlugins.set(name, await importer.importAll(plugins))
-    this.coordinatorPlugins = await importer.importAll(config.coordinatorPlugins)
+    const { startMs } = config.limits
+    for (const { name, plugins } of config.pools.values()) {
+      this.poolPlugins.set(name, await importer.importAll(plugins, startMs))
+    }
+    this.coordinatorPlugins = await importer.importAll(config.coordinatorPlugins, startMs)
   }
 
   /** Throws a `SetupError` unless every plugin is active. Either way, `unmount` undoes it. */
   async mount(root: Context): Promise<void> {
-    for (const [pool, plugins] of this.poolPlugins)
-      this.mounted.push(...mountPlugins(createPoolContext(root, pool), plugins))
+    const mounted = (this.mounted = new MountedPlugins(root, this.config.limits.startMs))
+    const ctx = root.extend({ [CONFIGURED]: true })
+    for (const [pool, plugins] of this.poolPlugins) mounted.add(createPoolContext(ctx, pool), plugins)
     // Coordinator plugins may name the pools' tools, so those come first.
-    await awaitPlugins(root, this.mounted)
-    this.mounted.push(...mountPlugins(root, this.coordinatorPlugins))
-    await awaitPlugins(root, this.mounted)
+    await mounted.ready()
+    mounted.add(ctx, this.coordinatorPlugins)
+    await mounted.ready()
     checkListenersCanFire(root)
+    this.isComplete = true
   }
 
   async unmount(): Promise<void> {
-    await unmountPlugins(this.mounted.splice(0))
+    this.isComplete = false
+    await this.mounted?.unmount()
+    this.mounted = undefined
   }
 
-  /** The name of a plugin that is not active now, if there is one. */
-  inactive(): string | undefined {
-    return this.mounted.find(({ fiber }) => !isActive(fiber))?.name
+  /** Why no call may run under these plugins now, if there is a reason. */
+  outage(): string | undefined {
+    if (!this.isComplete) return NOT_STARTED
+    const name = this.mounted?.inactive()
+    return name === undefined ? undefined : `plugin "${name}" is not active, so part of the policy is missing`
   }
 }
 
-/** A pool's services do their work in its threads, so a coordinator plugin's policy on their events would never run. */
+/** A pool's services do their work in its threads, so a policy on their events would never run anywhere else. */
 function checkListenersCanFire(root: Context): void {
   const { store } = root.reflect
   for (const key of Object.getOwnPropertySymbols(store)) {
     const { name: service, fiber } = store[key]!
     const pool = poolOf(fiber.ctx)
-    if (pool === undefined || root.get(service) !== undefined) continue
+    if (pool === undefined) continue
     for (const [event, hooks] of Object.entries(root.events._hooks)) {
-      const stray = event.startsWith(`${service}/`) && hooks.find((hook) => poolOf(hook.ctx) === undefined)
+      const stray = event.startsWith(`${service}/`) && hooks.find(({ ctx }) => ctx.get(service) === undefined)
       if (!stray) continue
+      const { name } = stray.ctx.fiber
+      const home = poolOf(stray.ctx)
+      const plugin = home === undefined ? `coordinator plugin "${name}"` : `plugin "${name}" of pool "${home}"`
       throw new SetupError(
-        `coordinator plugin "${stray.ctx.fiber.name}" listens to "${event}", which fires only in the threads of pool "${pool}"; move the plugin to that pool's plugins`,
+        `${plugin} listens to "${event}", which fires only in the threads of pool "${pool}"; move the plugin to that pool's plugins`,
       )
     }
   }

@@ -1,6 +1,6 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import { announcedEffect, type Disposer } from '../tools/effect.ts'
-import { type Scope, scopeOf, scopeTarget } from '../tools/scope.ts'
+import { configuredFirst, isConfigured, type Scope, scopeOf, scopeTarget } from '../tools/scope.ts'
 import { VARIABLE_NAME } from './render.ts'
 import type {
   AssembleContext,
@@ -12,9 +12,14 @@ import type {
   VariableProvider,
 } from './types.ts'
 
+interface Placed<T> {
+  part: T
+  configured: boolean
+}
+
 interface Entries {
-  section: PromptSection
-  context: PromptContext
+  section: Placed<PromptSection>
+  context: Placed<PromptContext>
   variable: VariableProvider
   tools: ToolProvider
   suppressRuntimeContext: true
@@ -44,12 +49,12 @@ export class SystemPrompt extends Service {
 
   section(section: PromptSection): Disposer {
     checkPart('section', section)
-    return this.add('section', section.name, section)
+    return this.add('section', section.name, { part: section, configured: isConfigured(this.ctx) })
   }
 
   context(context: PromptContext): Disposer {
     checkPart('context', context)
-    return this.add('context', context.name, context)
+    return this.add('context', context.name, { part: context, configured: isConfigured(this.ctx) })
   }
 
   suppressRuntimeContext(): Disposer {
@@ -130,6 +135,6 @@ function checkPart(kind: 'section' | 'context', { name, order, text }: PromptCon
   }
 }
 
-function inOrder<T extends PromptContext>(parts: Iterable<T>): T[] {
-  return [...parts].toSorted((a, b) => a.order - b.order)
+function inOrder<T extends PromptContext>(placed: Iterable<Placed<T>>): T[] {
+  return [...placed].toSorted((a, b) => a.part.order - b.part.order || configuredFirst(a, b)).map(({ part }) => part)
 }

@@ -46,6 +46,7 @@ declare module '@deepseek-ai/cordis' {
     'tools/result'(exec: Readonly<ToolExecution>, result: Readonly<ToolExecutionResult>): unknown
     /** The tools that some scope sees may have changed. */
     'tools/change'(): void
+    'internal/listeners-sorted'(): void
     /** An agent's calls have ended, and what it registered is about to go. Disposal waits for the listeners. */
     'fleet/agent-disposed'(agent: ToolAgent): unknown
     /** A tool's body threw. The stack is for its author, and is never part of a result. */

@@ -25,6 +25,9 @@ export class ScopedListeners<K extends keyof Events> {
     ctx.on('internal/listener', (name) => {
       if (name === event) this.indexedLength = -1
     })
+    ctx.on('internal/listeners-sorted', () => {
+      this.indexedLength = -1
+    })
   }
 
   for(scope: Scope): readonly Events[K][] {

@@ -16,6 +16,33 @@ export class Registry {
   /** Changes whenever some scope's tools may have. */
   version = 0
   private standing = new Map<string, StandingRules>()
+  /** During a reload, the global tools as they are becoming. Until it ends, callers go on seeing the old ones. */
+  private draft: Scope['tools'] | undefined
+
+  startDraft(): void {
+    this.draft = new Map(this.global.tools)
+  }
+
+  publishDraft(): void {
+    this.global.tools = this.draft!
+    this.draft = undefined
+    this.version++
+  }
+
+  isDrafting(scope: Scope): boolean {
+    return this.draft !== undefined && scope === this.global
+  }
+
+  /** Lets `use` read and change the draft, if there is one. */
+  withDraft<T>(use: () => T): T {
+    const { tools } = this.global
+    this.global.tools = this.draft ?? tools
+    try {
+      return use()
+    } finally {
+      this.global.tools = tools
+    }
+  }
 
   setStandingScopes(scopes: Map<string, ScopeOptions>): void {
     const lineage = (name: string | undefined): ScopeOptions[] => {

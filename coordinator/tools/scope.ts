@@ -6,6 +6,8 @@ import type { RegisteredTool } from './registered-tool.ts'
 export const SCOPE: unique symbol = Symbol.for('toolfleet.scope')
 /** Holds the name of the pool on every context that a pool's plugins run in. */
 export const POOL: unique symbol = Symbol.for('toolfleet.pool')
+/** Marks every context that a plugin of the config runs in. */
+export const CONFIGURED: unique symbol = Symbol.for('toolfleet.configured')
 
 export interface Filter {
   allow: Set<string> | undefined
@@ -16,10 +18,10 @@ export interface Filter {
 export class Scope {
   /** From the global scope down to this one. */
   readonly chain: Scope[]
-  readonly tools = new Map<string, RegisteredTool>()
+  tools = new Map<string, RegisteredTool>()
   readonly filters = new Set<Filter>()
   /** Replaced on change, so that a guard may dispose of itself while they run. */
-  guards: { guard: ToolGuard }[] = []
+  guards: { guard: ToolGuard; configured: boolean }[] = []
   mode: ToolPresentationMode | undefined
   /** The named scope of the config whose rules also apply here. */
   readonly standing: string | undefined
@@ -49,6 +51,15 @@ export function scopeTarget(scope: Scope | undefined): object {
 
 export function poolOf(ctx: Context): string | undefined {
   return (ctx as { [POOL]?: string })[POOL]
+}
+
+export function isConfigured(ctx: Context): boolean {
+  return (ctx as { [CONFIGURED]?: boolean })[CONFIGURED] === true
+}
+
+/** Orders what the config's plugins registered before the rest, as it is at start-up, so that a reload moves nothing. */
+export function configuredFirst(a: { configured: boolean }, b: { configured: boolean }): number {
+  return Number(b.configured) - Number(a.configured)
 }
 
 export function toFilter({ allow, deny }: { allow?: readonly string[]; deny?: readonly string[] }): Filter {

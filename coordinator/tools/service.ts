@@ -11,13 +11,17 @@ import type {
   ToolRestriction,
   ToolSchema,
 } from '../../shared/contract/types.ts'
+import { failedResult } from '../../shared/failed-result.ts'
+import { failure } from '../../shared/failures.ts'
 import { snapshotJsonValue } from '../../shared/json/lossless.ts'
 import { checkDefinition } from '../../shared/plugins/definition.ts'
+import { isLoading } from '../../shared/plugins/mount.ts'
 import { Pipeline } from '../pipeline/pipeline.ts'
+import { NOT_STARTED } from '../pipeline/refusal.ts'
 import { announcedEffect, type Disposer } from './effect.ts'
 import { RegisteredTool } from './registered-tool.ts'
 import { Registry } from './registry.ts'
-import { poolOf, type Scope, scopeOf, toFilter } from './scope.ts'
+import { configuredFirst, isConfigured, poolOf, type Scope, scopeOf, toFilter } from './scope.ts'
 
 /**
  * `ctx.tools`. Cordis calls these methods with `this.ctx` set to the caller's context, which decides the scope of a
@@ -41,17 +45,18 @@ export class ToolRuntime extends Service {
     checkDefinition(definition)
     const tool = new RegisteredTool(definition, poolOf(this.ctx))
     const { name } = tool
+    const { registry } = this
     const scope = this.ownScope()
-    if (scope.tools.has(name)) {
+    if (registry.withDraft(() => scope.tools.has(name))) {
       throw new Error(
-        scope === this.registry.global
+        scope === registry.global
           ? `tool "${name}" is already registered (for a per-agent variant, register through that agent's \`agent.ctx\` instead)`
           : `tool "${name}" is already registered in this scope`,
       )
     }
     return this.changeTools('tools.register()', () => {
-      scope.tools.set(name, tool)
-      return () => scope.tools.delete(name)
+      registry.withDraft(() => scope.tools.set(name, tool))
+      return () => registry.withDraft(() => scope.tools.delete(name))
     })
   }
 
@@ -80,9 +85,9 @@ export class ToolRuntime extends Service {
   /** Adds a last check before the body, which no listener can overrule. */
   guard(guard: ToolGuard): Disposer {
     const scope = this.ownScope()
-    const entry = { guard }
+    const entry = { guard, configured: isConfigured(this.ctx) }
     return this.ctx.effect(() => {
-      scope.guards = [...scope.guards, entry]
+      scope.guards = [...scope.guards, entry].toSorted(configuredFirst)
       return () => {
         scope.guards = scope.guards.filter((other) => other !== entry)
       }
@@ -91,12 +96,12 @@ export class ToolRuntime extends Service {
 
   /** The very object that was registered, if `agent` can see it. */
   get(name: string, agent?: ToolAgent): ToolDefinition | undefined {
-    return this.resolve(name, agent)?.definition
+    return this.read(agent, (scope) => this.registry.resolve(name, scope))?.definition
   }
 
   /** Copies of what a model is told about the tools that `agent` can see. */
   schemas(agent?: ToolAgent): ToolSchema[] {
-    return this.registry.visible(scopeOf(agent) ?? this.registry.global).map(({ definition }) => ({
+    return this.read(agent, (scope) => this.registry.visible(scope)).map(({ definition }) => ({
       name: definition.name,
       description: definition.description,
       parameters: snapshotJsonValue(definition.parameters) as ToolSchema['parameters'],
@@ -112,11 +117,22 @@ export class ToolRuntime extends Service {
 
   /** Runs a call through the whole pipeline. Never rejects. */
   execute(input: ToolExecutionInput): Promise<ToolExecutionResult> {
+    // It would wait for the reload to end, and the reload for it.
+    if (this.isStarting(this.ctx)) {
+      return Promise.resolve(failedResult(failure('POLICY_UNAVAILABLE', `the call was refused: ${NOT_STARTED}`)))
+    }
     return this.pipeline.run(input.name, input.arguments, input)
   }
 
-  private resolve(name: string, agent: ToolAgent | undefined): RegisteredTool | undefined {
-    return this.registry.resolve(name, scopeOf(agent) ?? this.registry.global)
+  /** During a reload, the config's plugins see the tools that are replacing the old ones. */
+  private read<T>(agent: ToolAgent | undefined, use: (scope: Scope) => T): T {
+    const { registry, ctx } = this
+    const scope = scopeOf(agent) ?? registry.global
+    return this.isStarting(ctx) ? registry.withDraft(() => use(scope)) : use(scope)
+  }
+
+  private isStarting(ctx: Context): boolean {
+    return this.pipeline.pause !== undefined && isConfigured(ctx) && isLoading(ctx.fiber)
   }
 
   private ownScope(): Scope {
@@ -140,7 +156,9 @@ export class ToolRuntime extends Service {
 
   private changeTools(label: string, apply: () => () => unknown): Disposer {
     const { ctx, registry } = this
+    const scope = this.ownScope()
     return announcedEffect(ctx, label, apply, () => {
+      if (registry.isDrafting(scope)) return
       registry.version++
       ctx.emit('tools/change')
     })

@@ -10,6 +10,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   queueTimeoutMs: 30_000,
   timeoutMs: 600_000,
   graceMs: 1000,
+  startMs: 30_000,
   drainMs: 30_000,
   approvalMs: 300_000,
   maxContentBytes: 256 * 1024,

@@ -130,6 +130,7 @@ const limits = section<Limits>(
     queueTimeoutMs: duration('Wait for a worker'),
     timeoutMs: duration('Running time of a tool that sets none'),
     graceMs: duration('Time between firing exec.signal and killing the thread', 0),
+    startMs: duration('Wait for a plugin to load and for its apply to finish'),
     drainMs: duration('Time that running calls get to finish at shutdown', 0),
     approvalMs: duration('Wait for the answer to an approval request'),
     maxContentBytes: integer('Text per result in a model turn.'),

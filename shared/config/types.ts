@@ -69,6 +69,8 @@ export interface Limits {
   timeoutMs: number
   /** Time between firing `exec.signal` and killing the thread. Default 1 s. */
   graceMs: number
+  /** Wait for a plugin to load and for its `apply` to finish. Default 30 s. */
+  startMs: number
   /** Time that running calls get to finish at shutdown. Default 30 s. */
   drainMs: number
   /** Wait for the answer to an approval request. Default 5 min. */

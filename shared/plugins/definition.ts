@@ -6,6 +6,9 @@ const TOOL_NAME = /^[A-Za-z_][A-Za-z0-9_-]{0,63}$/
 
 /** The checks that every `register` makes, schemas aside. */
 export function checkDefinition(definition: ToolDefinition): void {
+  if (typeof definition !== 'object' || definition === null) {
+    throw new TypeError('tools.register() takes a tool definition, such as defineTool returns')
+  }
   const { name, output, timeoutMs } = definition
   if (typeof name !== 'string' || !TOOL_NAME.test(name)) {
     throw new TypeError(`tool name ${JSON.stringify(name)} must match ${TOOL_NAME.source}, as model providers demand`)
@@ -14,6 +17,8 @@ export function checkDefinition(definition: ToolDefinition): void {
     throw new TypeError(`tool "${name}" must declare output { schema, render, presentationMeta? }`)
   }
   if (typeof definition.execute !== 'function') throw new TypeError(`tool "${name}" must declare a function "execute"`)
+  if (typeof definition.description !== 'string')
+    throw new TypeError(`tool "${name}" must declare a string "description"`)
   if (timeoutMs !== undefined && !(Number.isFinite(timeoutMs) && timeoutMs > 0)) {
     throw new TypeError(`tool "${name}" timeoutMs must be a positive finite number`)
   }

@@ -1,65 +1,56 @@
 import { existsSync } from 'node:fs'
-import { createRequire } from 'node:module'
-import { isAbsolute, join, resolve, sep } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { join, resolve } from 'node:path'
 import type { Plugin } from '@deepseek-ai/cordis'
-import type { Jiti } from 'jiti'
 import type { PluginSpec } from '../config/types.ts'
 import { describeThrown } from '../contract/errors.ts'
 import { SetupError } from '../setup-error.ts'
-
-const require = createRequire(import.meta.url)
+import { overdue, settlesWithin } from './deadline.ts'
+import { UserModules } from './modules.ts'
+import { emptySnapshot, isPath, type SourceSnapshot, Sources } from './sources.ts'
 
 export interface ImportedPlugin extends PluginSpec {
   plugin: Plugin
 }
 
-/** Imports plugins, TypeScript or not, as a program in `directory` would. */
+/** Imports plugins, TypeScript or not. Each importer runs the user's files anew: from `snapshot`, else from disk. */
 export class PluginImporter {
+  readonly snapshot: SourceSnapshot
   private readonly directory: string
-  private readonly jiti: Jiti
-  private readonly files = new Set<string>()
+  private readonly sources: Sources
+  private readonly modules: UserModules
 
-  constructor(directory: string) {
-    const { createJiti } = require('jiti') as typeof import('jiti')
+  constructor(directory: string, snapshot = emptySnapshot()) {
     this.directory = directory
-    this.jiti = createJiti(join(directory, 'toolfleet.yaml'), { alias: aliases(directory), interopDefault: true })
+    this.snapshot = snapshot
+    this.sources = new Sources(directory, snapshot)
+    this.modules = new UserModules(this.sources)
   }
 
-  /** The user's own files among those imported so far. */
-  sourceFiles(): string[] {
-    return [...this.files].filter((file) => !file.includes(`${sep}node_modules${sep}`))
-  }
-
-  /** Makes the next importer read the user's files again. */
-  forget(): void {
-    for (const file of this.sourceFiles()) delete this.jiti.cache[file]
-  }
-
-  async importAll(specs: PluginSpec[]): Promise<ImportedPlugin[]> {
-    const loadedBefore = new Set(Object.keys(this.jiti.cache))
+  async importAll(specs: PluginSpec[], startMs: number): Promise<ImportedPlugin[]> {
     const imported: ImportedPlugin[] = []
-    try {
-      for (const spec of specs) imported.push({ ...spec, plugin: await this.import(spec.name) })
-    } finally {
-      for (const file of Object.keys(this.jiti.cache)) if (!loadedBefore.has(file)) this.files.add(file)
+    for (const spec of specs) {
+      const importing = this.import(spec.name)
+      if (!(await settlesWithin(startMs, importing))) {
+        throw new SetupError(overdue(`the import of plugin "${spec.name}"`, startMs))
+      }
+      imported.push({ ...spec, plugin: await importing })
     }
     return imported
   }
 
   private async import(name: string): Promise<Plugin> {
     const file = this.locate(name)
-    this.files.add(file)
-    let module: Record<string, unknown>
+    let module: { default?: { default?: unknown } }
     try {
-      module = await this.jiti.import(file)
+      module = (await this.modules.import(file)) as typeof module
     } catch (error) {
       const reason = describeThrown(error)
         .message.split('\nRequire stack:')[0]!
         .replace(/\s*\n\s*/g, ' ')
       throw new SetupError(`plugin "${name}" failed to load: ${reason}`, { cause: error })
     }
-    const plugin = [module.default, module].find(isPlugin)
+    // A package compiled to CommonJS has its default export one level down.
+    const plugin = [module.default, module.default?.default, module].find(isPlugin)
     if (!plugin)
       throw new SetupError(`plugin "${name}" must export a function "apply", or a plugin as its default export`)
     return plugin
@@ -67,12 +58,15 @@ export class PluginImporter {
 
   private locate(name: string): string {
     const path = resolve(this.directory, name)
-    const isPath = name.startsWith('.') || isAbsolute(name) || (/\.[cm]?[jt]s$/.test(name) && existsSync(path))
-    const url = this.jiti.esmResolve(isPath ? path : name, { try: true })
-    if (url) return fileURLToPath(url)
+    const from = join(this.directory, 'toolfleet.yaml')
+    const mayBeFile = isPath(name) || /\.[cm]?[jt]s$/.test(name)
+    const file =
+      (mayBeFile ? this.sources.locate(name.startsWith('file:') ? name : path, from, 'import') : undefined) ??
+      this.sources.locate(name, from, 'import')
+    if (file) return file
     throw new SetupError(
-      isPath
-        ? `plugin "${name}" does not exist at ${path}; paths start from the config file's folder`
+      isPath(name) || (mayBeFile && !name.includes('/'))
+        ? `plugin "${name}" ${existsSync(path) ? 'has no index file in' : 'does not exist at'} ${path}; paths start from the config file's folder`
         : `plugin "${name}" is not installed in ${this.directory}; run "npm install ${name}", or start a file's path with "./"`,
     )
   }
@@ -80,16 +74,4 @@ export class PluginImporter {
 
 function isPlugin(candidate: unknown): candidate is Plugin {
   return typeof candidate === 'function' || typeof (candidate as { apply?: unknown } | undefined)?.apply === 'function'
-}
-
-/** A lone plugin file works with nothing installed beside it. */
-function aliases(directory: string): Record<string, string> {
-  const tools = require.resolve('toolfleet/tools')
-  const searchPaths = createRequire(join(directory, 'toolfleet.yaml')).resolve.paths('toolfleet') ?? []
-  const isInstalled = (name: string) => searchPaths.some((folder) => existsSync(join(folder, name)))
-  return {
-    'toolfleet/tools': tools,
-    ...(isInstalled('@deepseek-ai/dsh-tools') ? {} : { '@deepseek-ai/dsh-tools': tools }),
-    ...(isInstalled('@deepseek-ai/cordis') ? {} : { '@deepseek-ai/cordis': require.resolve('@deepseek-ai/cordis') }),
-  }
 }

@@ -1,56 +1,109 @@
 import { type Context, type Exporter, type Fiber, Logger, type LoggerType } from '@deepseek-ai/cordis'
 import { describeThrown } from '../contract/errors.ts'
 import { SetupError } from '../setup-error.ts'
+import { overdue, settlesWithin } from './deadline.ts'
 import type { ImportedPlugin } from './importer.ts'
 
 /** Cordis declares its fiber states and log levels as const enums, which have no value at run time. */
+const LOADING: number = 1
 const ACTIVE: number = 2
 const FAILED: number = 3
 const ALL_BUT_DEBUG = 2
 
-export interface MountedPlugin {
+interface MountedPlugin {
   name: string
   fiber: Fiber
 }
 
-export function isActive(fiber: Fiber): boolean {
+function isActive(fiber: Fiber): boolean {
   return fiber.state === ACTIVE && fiber.uid !== null
 }
 
-export function mountPlugins(ctx: Context, plugins: ImportedPlugin[]): MountedPlugin[] {
-  return plugins.map(({ name, plugin, config }) => ({ name, fiber: ctx.plugin(plugin, config).ctx.fiber }))
+function isChanging(fiber: Fiber): boolean {
+  return fiber.inertia !== undefined
 }
 
-export async function unmountPlugins(mounted: MountedPlugin[]): Promise<void> {
-  await Promise.allSettled(mounted.map(async ({ fiber }) => fiber.dispose()))
+/** Whether its `apply` is still running. */
+export function isLoading(fiber: Fiber): boolean {
+  return fiber.state === LOADING
 }
 
-/** Waits for every `apply`, and throws for a plugin that threw or still waits for a service: Cordis reports neither. */
-export async function awaitPlugins(root: Context, mounted: MountedPlugin[]): Promise<void> {
-  const allFibers = () => [...root.registry.values()].flatMap((runtime) => [...runtime.fibers])
-  for (let busy = allFibers(); busy.length > 0; busy = allFibers().filter((fiber) => fiber.inertia)) {
-    await Promise.allSettled(busy.map((fiber) => fiber.await()))
-  }
-  for (const fiber of allFibers()) {
-    const owner = fiber.state === FAILED && mounted.find((plugin) => descendsFrom(fiber, plugin.fiber))
-    if (!owner) continue
-    await fiber.await().catch((error: unknown) => {
-      throw new SetupError(`plugin "${owner.name}" failed to start: ${describeThrown(error).message}`, { cause: error })
+/** The plugins of one config that are mounted under one Cordis root, with those that they have started in turn. */
+export class MountedPlugins {
+  private readonly root: Context
+  private readonly startMs: number
+  private readonly listed: MountedPlugin[] = []
+  /** Every fiber that descends from a listed plugin, with that plugin's name. */
+  private readonly owners = new Map<Fiber, string>()
+  private readonly unwatch: () => unknown
+  private mounting: string | undefined
+
+  constructor(root: Context, startMs: number) {
+    this.root = root
+    this.startMs = startMs
+    this.unwatch = root.on('internal/plugin', (fiber) => {
+      const owner = this.mounting ?? this.owners.get(fiber.parent.fiber)
+      if (fiber.uid === null) this.owners.delete(fiber)
+      else if (owner !== undefined) this.owners.set(fiber, owner)
     })
   }
-  for (const { name, fiber } of mounted) {
-    if (isActive(fiber)) continue
-    const missing = Object.keys(fiber.inject).filter((service) => fiber.ctx.get(service) === undefined)
-    const services = missing.map((service) => `"${service}"`).join(' and ')
-    throw new SetupError(
-      `plugin "${name}" waits for the service ${services}; add a plugin that provides it to the same list of plugins`,
-    )
-  }
-}
 
-function descendsFrom(fiber: Fiber, ancestor: Fiber): boolean {
-  for (let current = fiber; current.runtime; current = current.parent.fiber) if (current === ancestor) return true
-  return false
+  add(ctx: Context, plugins: ImportedPlugin[]): void {
+    for (const { name, plugin, config } of plugins) {
+      this.mounting = name
+      this.listed.push({ name, fiber: ctx.plugin(plugin, config).ctx.fiber })
+      this.mounting = undefined
+    }
+  }
+
+  /** Waits for every `apply`, and throws for one that threw, hangs or waits for a service: Cordis reports none of these. */
+  async ready(): Promise<void> {
+    const inTime = await settlesWithin(this.startMs, this.settle())
+    for (const [fiber, name] of this.owners) {
+      if (fiber.state !== FAILED) continue
+      await fiber.await().catch((error: unknown) => {
+        throw new SetupError(`plugin "${name}" failed to start: ${describeThrown(error).message}`, { cause: error })
+      })
+    }
+    const slow = inTime ? undefined : [...this.owners].find(([fiber]) => isChanging(fiber))
+    if (slow) throw new SetupError(overdue(`the apply of plugin "${slow[1]}"`, this.startMs))
+    for (const { name, fiber } of this.listed) {
+      if (isActive(fiber)) continue
+      const missing = Object.keys(fiber.inject).filter((service) => fiber.ctx.get(service) === undefined)
+      if (missing.length === 0) throw new SetupError(`plugin "${name}" disposed of itself while starting`)
+      const services = missing.map((service) => `"${service}"`).join(' and ')
+      throw new SetupError(
+        `plugin "${name}" waits for the service ${services}; add a plugin that provides it to the same list of plugins`,
+      )
+    }
+  }
+
+  /** The name of a plugin that is not active now, or a part of which has failed. */
+  inactive(): string | undefined {
+    for (const [fiber, name] of this.owners) if (fiber.state === FAILED) return name
+    return this.listed.find(({ fiber }) => !isActive(fiber))?.name
+  }
+
+  /** What they registered is gone when this resolves, even if an `apply` or a disposer never ends. */
+  async unmount(): Promise<void> {
+    // Cordis would wait for a running `apply` before it undid anything.
+    for (const fiber of this.owners.keys()) if (isLoading(fiber)) fiber.inertia = undefined
+    await settlesWithin(this.startMs, Promise.allSettled(this.listed.map(async ({ fiber }) => fiber.dispose())))
+    this.unwatch()
+  }
+
+  private async settle(): Promise<void> {
+    for (let busy = this.busy(); busy.length > 0; busy = this.busy()) {
+      await Promise.allSettled(busy.map((fiber) => fiber.await()))
+    }
+  }
+
+  private busy(): Fiber[] {
+    const own = [...this.owners.keys()].filter(isChanging)
+    if (own.length > 0 || this.inactive() === undefined) return own
+    // The service that one waits for may be on its way from a plugin of the host program.
+    return [...this.root.registry.values()].flatMap(({ fibers }) => [...fibers]).filter(isChanging)
+  }
 }
 
 /** Sends what plugins write to `ctx.logger` on to `write`. */

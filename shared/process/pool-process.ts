@@ -1,6 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { createRequire } from 'node:module'
 import { newBootId } from '../ids.ts'
+import type { SourceSnapshot } from '../plugins/sources.ts'
 import { SetupError } from '../setup-error.ts'
 import type { FromPoolProcess, PoolSpec, ToPoolProcess } from './pool-spec.ts'
 import { endSpawned, kill } from './spawned.ts'
@@ -17,7 +18,7 @@ export interface PoolProcessEvents {
 export class PoolProcess {
   readonly id = newBootId()
   /** Gives its plugins' files, or rejects with a `SetupError` if it cannot start. */
-  readonly serving: Promise<string[]>
+  readonly serving: Promise<SourceSnapshot>
   /** Resolves, with the way it ended, once it and everything it spawned are gone. */
   readonly ended: Promise<string>
   private readonly child: ChildProcess
@@ -46,7 +47,7 @@ export class PoolProcess {
     this.serving = new Promise((resolve, reject) => {
       this.child.on('message', (message: FromPoolProcess) => {
         if (message instanceof Uint8Array) events.frame(message)
-        else if (message.type === 'serving') resolve(message.sourceFiles)
+        else if (message.type === 'serving') resolve(message.sources)
         else if (message.type === 'failed') reject(new SetupError(message.message))
         else if (message.type === 'draining') events.draining()
       })

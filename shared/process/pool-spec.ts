@@ -1,4 +1,5 @@
 import type { Config, Limits, NatsConfig, PoolConfig } from '../config/types.ts'
+import type { SourceSnapshot } from '../plugins/sources.ts'
 
 /** All that a pool process needs to know. It travels over IPC, since it can hold the broker's credentials. */
 export interface PoolSpec {
@@ -10,6 +11,8 @@ export interface PoolSpec {
   limits: Limits
   jobs: boolean
   secretVariables: string[]
+  /** For a process that replaces one that died: the code which that one ran. */
+  sources?: SourceSnapshot
 }
 
 export function poolSpec(config: Config, pool: PoolConfig, link: 'nats' | 'ipc'): PoolSpec {
@@ -21,7 +24,7 @@ export type ToPoolProcess = Uint8Array | { type: 'start'; id: string; spec: Pool
 
 export type FromPoolProcess =
   | Uint8Array
-  | { type: 'serving'; sourceFiles: string[] }
+  | { type: 'serving'; sources: SourceSnapshot }
   | { type: 'failed'; message: string }
   /** It takes no more calls and will exit, so its successor can start now. */
   | { type: 'draining' }

@@ -28,6 +28,8 @@ export class PoolSupervisor {
   sourceFiles: string[] = []
   private readonly events: SupervisorEvents
   private readonly processes = new Map<string, PoolProcess>()
+  /** Their reload may yet fail, so their frames wait: an embedded coordinator that heard them would send calls. */
+  private readonly uncommitted = new WeakMap<PoolProcess, Uint8Array[]>()
   private current: PoolProcess | undefined
   private currentServes = false
   private failures = 0
@@ -45,8 +47,10 @@ export class PoolSupervisor {
   /** Starts a process and waits until it serves. */
   async prepare(spec: PoolSpec): Promise<Prepared> {
     const next = this.launch(spec)
+    const held: Uint8Array[] = []
+    this.uncommitted.set(next, held)
     try {
-      await next.serving
+      spec.sources = await next.serving
     } catch (error) {
       next.kill()
       await next.ended
@@ -55,8 +59,11 @@ export class PoolSupervisor {
     return {
       commit: () => {
         this.suspend()
+        this.uncommitted.delete(next)
+        this.sourceFiles = [...spec.sources!.files]
         this.adopt(next, spec)
         this.currentServes = true
+        for (const frame of held) this.events.frame?.(frame)
       },
       abandon: () => next.drain(),
     }
@@ -85,7 +92,11 @@ export class PoolSupervisor {
 
   private launch(spec: PoolSpec): PoolProcess {
     const child: PoolProcess = new PoolProcess(spec, {
-      frame: (frame) => this.events.frame?.(frame),
+      frame: (frame) => {
+        const held = this.uncommitted.get(child)
+        if (held) held.push(frame)
+        else this.events.frame?.(frame)
+      },
       draining: () => this.restart(child, spec, 'is draining'),
     })
     this.processes.set(child.id, child)
@@ -103,10 +114,8 @@ export class PoolSupervisor {
       if (this.current === child) this.failures = 0
     }, STABLE_AFTER_MS).unref()
     child.serving.then(
-      (sourceFiles) => {
-        if (this.current !== child) return
-        this.currentServes = !this.closed
-        this.sourceFiles = sourceFiles
+      () => {
+        if (this.current === child) this.currentServes = !this.closed
       },
       (error: Error) => {
         if (!this.closed) log().error({ pool: spec.pool.name }, error.message)

@@ -26,7 +26,7 @@ process.on('message', (message: ToPoolProcess) => {
   marker = `${message.id}.`
   pool = new Pool(message.id, message.spec, { send, exit: () => void exit() })
   pool.start().then(
-    (sourceFiles) => send({ type: 'serving', sourceFiles }),
+    (sources) => send({ type: 'serving', sources }),
     (error: unknown) => send({ type: 'failed', message: describeThrown(error).message }),
   )
 })

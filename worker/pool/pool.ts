@@ -2,6 +2,7 @@ import { hostname } from 'node:os'
 import { performance } from 'node:perf_hooks'
 import { setTimeout as delay } from 'node:timers/promises'
 import { Broker } from '../../shared/nats/broker.ts'
+import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
 import type { FromPoolProcess, PoolSpec } from '../../shared/process/pool-spec.ts'
 import { SetupError } from '../../shared/setup-error.ts'
 import { createHost } from '../../shared/wire/host.ts'
@@ -36,7 +37,7 @@ export class Pool {
   }
 
   /** Resolves, with its plugins' files, once it is serving. */
-  async start(): Promise<string[]> {
+  async start(): Promise<SourceSnapshot> {
     const { id, host, spec } = this
     const [, link] = await Promise.all([this.startThreads(), this.connect()])
     const announceMs = spec.limits.workerLostMs / 5
@@ -46,7 +47,7 @@ export class Pool {
     server.announce()
     await this.broker?.confirmPermissions()
     this.tickAfter(server, server.tickMs)
-    return this.threadPool!.sourceFiles
+    return this.threadPool!.threads.sources!
   }
 
   /** A frame from the parent, which is the coordinator of an embedded pool. */
@@ -72,7 +73,7 @@ export class Pool {
 
   private startThreads(): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.threadPool = new ThreadPool(this.id, this.spec.pool, {
+      this.threadPool = new ThreadPool(this.id, this.spec, {
         contracts: (contracts) => {
           this.contracts = contracts
           resolve()

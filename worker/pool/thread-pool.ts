@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks'
 import { setTimeout as delay } from 'node:timers/promises'
 import type { PoolConfig } from '../../shared/config/types.ts'
 import { log } from '../../shared/log.ts'
+import type { PoolSpec } from '../../shared/process/pool-spec.ts'
 import { toolNameOf } from '../../shared/wire/contract-name.ts'
 import type { Executor, PoolCall } from '../sessions/executor.ts'
 import { type FromThread, OUTCOME_ROW } from '../thread-protocol.ts'
@@ -25,7 +26,6 @@ type MessageOf<T> = Extract<FromThread, { type: T }>
 /** Runs a pool's calls on its threads, and turns what the threads report into what the sessions send. */
 export class ThreadPool implements Executor, ThreadEvents {
   readonly threads: ThreadSet
-  sourceFiles: string[] = []
   private readonly config: PoolConfig
   private readonly events: ThreadPoolEvents
   private readonly table = new CallTable()
@@ -36,10 +36,11 @@ export class ThreadPool implements Executor, ThreadEvents {
   private readonly unloading = new Map<PoolThread, () => void>()
   private offered: string | undefined
 
-  constructor(id: string, config: PoolConfig, events: ThreadPoolEvents) {
+  constructor(id: string, spec: PoolSpec, events: ThreadPoolEvents) {
+    const config = spec.pool
     this.config = config
     this.events = events
-    this.threads = new ThreadSet(id, config, this.table.slots, this)
+    this.threads = new ThreadSet(id, spec, this.table.slots, this)
     this.scheduler = new Scheduler(this.table, this.threads, config, (deadline) => this.stopper.watchDeadline(deadline))
     this.stopper = new Stopper(this.table, this.threads, this.scheduler)
     this.threads.grow(1)
@@ -87,6 +88,9 @@ export class ThreadPool implements Executor, ThreadEvents {
         return this.takeOutcomes(thread, message)
       case 'contracts':
         return this.takeContracts(thread, message)
+      case 'sources':
+        this.threads.sources ??= message.sources
+        return
       case 'failed':
         thread.terminate()
         return this.failStart(message.message)
@@ -149,8 +153,7 @@ export class ThreadPool implements Executor, ThreadEvents {
     if (!this.scheduler.hasWaiting) this.events.room()
   }
 
-  private takeContracts(thread: PoolThread, { contracts, taskId, sourceFiles }: MessageOf<'contracts'>): void {
-    this.sourceFiles = sourceFiles
+  private takeContracts(thread: PoolThread, { contracts, taskId }: MessageOf<'contracts'>): void {
     thread.contracts = new Set(contracts)
     thread.taskId = taskId
     if (thread.state === 'starting') {

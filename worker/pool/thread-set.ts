@@ -4,6 +4,8 @@ import { performance } from 'node:perf_hooks'
 import type { Piscina } from 'piscina'
 import type { PoolConfig } from '../../shared/config/types.ts'
 import { log } from '../../shared/log.ts'
+import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
+import type { PoolSpec } from '../../shared/process/pool-spec.ts'
 import { backoffMs } from '../../shared/process/supervisor.ts'
 import type { Slots } from '../slots.ts'
 import { PoolThread, type ThreadEvents } from './thread.ts'
@@ -19,6 +21,9 @@ export class ThreadSet {
   readonly all: PoolThread[] = []
   /** Threads whose calls wait on nested calls do not count toward `maxThreads`. They do count toward this. */
   readonly ceiling: number
+  /** Every thread runs this version of the user's files, so that only a reload changes what the pool serves. */
+  sources: SourceSnapshot | undefined
+  private readonly startMs: number
   private readonly id: string
   private readonly config: PoolConfig
   private readonly slots: Slots
@@ -28,10 +33,12 @@ export class ThreadSet {
   private failedStarts = 0
   private nextStartAt = 0
 
-  constructor(id: string, config: PoolConfig, slots: Slots, events: ThreadEvents) {
+  constructor(id: string, { pool: config, sources, limits }: PoolSpec, slots: Slots, events: ThreadEvents) {
     const { Piscina } = require('piscina') as typeof import('piscina')
     this.id = id
     this.config = config
+    this.sources = sources
+    this.startMs = limits.startMs
     this.slots = slots
     this.events = events
     this.ceiling = config.maxThreads * 4 + 16
@@ -77,7 +84,8 @@ export class ThreadSet {
     while (this.starting < Math.min(wanted, PARALLEL_STARTS) && this.hasRoom(forNestedCall)) {
       const { name: pool, plugins } = this.config
       const marker = `${this.id}.${++this.started}.`
-      this.all.push(new PoolThread({ piscina: this.piscina, slots: this.slots, pool, plugins, marker }, this.events))
+      const { piscina, slots, sources, startMs } = this
+      this.all.push(new PoolThread({ piscina, slots, pool, plugins, sources, startMs, marker }, this.events))
     }
   }
 

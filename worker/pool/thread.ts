@@ -3,7 +3,8 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { MessageChannel, type MessagePort } from 'node:worker_threads'
 import type { Piscina } from 'piscina'
 import { LinkedList } from '../../shared/collections/linked-list.ts'
-import type { PluginSpec } from '../../shared/config/types.ts'
+import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
+import { overdue } from '../../shared/plugins/deadline.ts'
 import { endSpawned } from '../../shared/process/spawned.ts'
 import { Journal } from '../journal.ts'
 import type { PoolCall } from '../sessions/executor.ts'
@@ -12,6 +13,8 @@ import type { FromThread, RunMessage, ThreadTask, ToThread } from '../thread-pro
 
 /** How long a terminated thread may take to die before it counts as stuck in native code. */
 const DEATH_WAIT_MS = 2000
+/** What a thread gets to boot, before it loads any plugin. */
+const START_ALLOWANCE_MS = 2000
 
 /**
  * - `starting`: loading plugins.
@@ -27,12 +30,9 @@ export interface ThreadEvents {
   ended(thread: PoolThread, reason: string, stuck: boolean): void
 }
 
-export interface ThreadOptions {
+export interface ThreadOptions extends Omit<ThreadTask, 'port' | 'slots' | 'journal'> {
   piscina: Piscina
   slots: Slots
-  pool: string
-  plugins: PluginSpec[]
-  marker: string
 }
 
 /** The pool process's handle on one thread. */
@@ -72,21 +72,28 @@ export class PoolThread {
   private handover: RunMessage | undefined
   private handoverBatch: PoolCall['batch'] | undefined
 
-  constructor({ piscina, slots, pool, plugins, marker }: ThreadOptions, events: ThreadEvents) {
+  constructor({ piscina, slots, ...settings }: ThreadOptions, events: ThreadEvents) {
     const { port1, port2 } = new MessageChannel()
     this.events = events
-    this.marker = marker
+    this.marker = settings.marker
     this.port = port1
     this.closed = new Promise((resolve) => port1.once('close', resolve))
     port1.on('message', (message: FromThread) => {
       if (message.type === 'pong') this.pongs.shift()?.()
       else events.message(this, message)
     })
-    const task: ThreadTask = { port: port2, slots: slots.buffer, journal: this.journal.buffer, pool, plugins, marker }
+    const task: ThreadTask = { ...settings, port: port2, slots: slots.buffer, journal: this.journal.buffer }
+    // A thread reports a wait that never ends by itself, and names the plugin. It cannot report a loop.
+    const blockedMs = Math.min(task.startMs * 2 + START_ALLOWANCE_MS, MAX_TIMER_MS)
+    const blocked = setTimeout(() => {
+      const message = overdue(`loading the plugins of pool "${task.pool}"`, task.startMs)
+      if (this.state === 'starting') events.message(this, { type: 'failed', message })
+    }, blockedMs)
     void piscina
       .run(task, { transferList: [port2] as never, signal: this.termination.signal })
       .then(() => 'its thread ended', describeExit)
       .then(async (reason) => {
+        clearTimeout(blocked)
         this.state = 'dying'
         // Does nothing if the port has moved to the thread; if it never left, this is what closes the channel.
         port2.close()

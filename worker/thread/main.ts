@@ -3,13 +3,7 @@ import { describeThrown } from '../../shared/contract/errors.ts'
 import { log } from '../../shared/log.ts'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { PluginImporter } from '../../shared/plugins/importer.ts'
-import {
-  awaitPlugins,
-  forwardLogs,
-  type MountedPlugin,
-  mountPlugins,
-  unmountPlugins,
-} from '../../shared/plugins/mount.ts'
+import { forwardLogs, MountedPlugins } from '../../shared/plugins/mount.ts'
 import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
 import { Journal } from '../journal.ts'
@@ -30,7 +24,7 @@ export default async function serve(task: ThreadTask): Promise<never> {
   const requests = new Requests(outbox)
   const registry = new ThreadRegistry()
   const runner = new Runner(new Slots(task.slots), outbox, registry, requests)
-  let mounted: MountedPlugin[] = []
+  let mounted: MountedPlugins | undefined
   containCrashes(runner, outbox)
 
   task.port.on('message', (message: ToThread) => {
@@ -38,16 +32,18 @@ export default async function serve(task: ThreadTask): Promise<never> {
     else if (message.type === 'stop') runner.stop(message.ticket)
     else if (message.type === 'answer') requests.answer(message.request, JSON.parse(message.json) as Answer)
     else if (message.type === 'ping') outbox.post({ type: 'pong' })
-    else void unmountPlugins(mounted).then(() => outbox.post({ type: 'unloaded' }))
+    else void mounted?.unmount().then(() => outbox.post({ type: 'unloaded' }))
   })
 
   try {
     const root = createRoot(registry, requests)
-    const importer = new PluginImporter(process.cwd())
-    mounted = mountPlugins(root, await importer.importAll(task.plugins))
-    await awaitPlugins(root, mounted)
+    const importer = new PluginImporter(process.cwd(), task.sources)
+    mounted = new MountedPlugins(root, task.startMs)
+    mounted.add(root, await importer.importAll(task.plugins, task.startMs))
+    await mounted.ready()
+    if (!task.sources) outbox.post({ type: 'sources', sources: importer.snapshot })
     forwardLogs(root, (level, text, plugin) => log()[level]({ pool: task.pool, plugin }, text))
-    reportContracts(registry, outbox, importer.sourceFiles())
+    reportContracts(registry, outbox)
   } catch (error) {
     outbox.post({ type: 'failed', message: describeThrown(error).message })
   }
@@ -70,11 +66,11 @@ function createRoot(registry: ThreadRegistry, requests: Requests): Context {
   return root
 }
 
-function reportContracts(registry: ThreadRegistry, outbox: Outbox, sourceFiles: string[]): void {
+function reportContracts(registry: ThreadRegistry, outbox: Outbox): void {
   let pending = false
   const report = () => {
     pending = false
-    outbox.post({ type: 'contracts', contracts: registry.contracts, taskId: currentTaskId(), sourceFiles })
+    outbox.post({ type: 'contracts', contracts: registry.contracts, taskId: currentTaskId() })
   }
   // Later, so that a tool swapped in one step is never reported missing.
   registry.onChange = () => {
