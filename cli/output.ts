@@ -1,14 +1,7 @@
 import { inspect } from 'node:util'
+import { printable } from '../shared/printable.ts'
 import { SetupError } from '../shared/setup-error.ts'
 import { EXIT } from './run.ts'
-
-/** What a terminal would obey rather than show: controls other than line ends and tabs, and direction overrides. */
-const UNSAFE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]|\r(?!\n)/g
-
-/** The escapes are JSON's, so JSON text keeps its meaning. */
-function printable(text: string): string {
-  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
-}
 
 function writeLine(stream: NodeJS.WriteStream, text: string): void {
   stream.write(printable(text.endsWith('\n') ? text : `${text}\n`))

@@ -27,6 +27,7 @@ import type { Pipeline } from './pipeline/pipeline.ts'
 import { PluginLoader } from './plugins/loader.ts'
 import { createRoot } from './plugins/root.ts'
 import { renderPrompt } from './prompt/render.ts'
+import { Telemetry } from './telemetry/telemetry.ts'
 import { presentCall, presentResult } from './tools/present.ts'
 import type { ToolRuntime } from './tools/service.ts'
 
@@ -64,6 +65,8 @@ export class Fleet {
   readonly router: Router
   /** @internal */
   readonly pools: Pools
+  /** @internal */
+  readonly telemetry: Telemetry
   /** @internal Run on `close`, last first, after the last call and before the links close. */
   readonly closers: (() => unknown)[] = []
   private readonly source: ConfigSource
@@ -85,6 +88,8 @@ export class Fleet {
     this.pools = new Pools(dispatcher)
     this.router = new Router(this.pipeline, dispatcher, (name) => this.pools.named(name))
     this.router.requestHandlers.set('approval', answerRemoteApprovals(root))
+    this.telemetry = new Telemetry(root, this.router, this.pools)
+    this.closers.push(() => this.telemetry.close())
     const preparePools = (next: Config) => (options.inline ? undefined : this.pools.prepare(next))
     this.plugins = new PluginLoader({ root, tools, preparePools })
     this.adopt(config)
@@ -97,6 +102,7 @@ export class Fleet {
 
   /** @internal */
   async start(): Promise<void> {
+    if (this.config.audit) await this.telemetry.startAudit(this.config.audit.file)
     await this.plugins.load(this.config)
   }
 
@@ -203,6 +209,7 @@ export class Fleet {
   }
 
   private async replacePlugins(): Promise<void> {
+    this.telemetry.audit?.reopen()
     const running = this.config
     const config = await loadConfig(running.file ?? this.source, running.http ? 'server' : 'coordinator')
     checkReloadable(running, config)

@@ -5,4 +5,5 @@ export type { ListedTool, ListFormat, ToolsOptions } from './doors/turns/tool-li
 export type { TurnCall, TurnOptions } from './doors/turns/turn.ts'
 export { type ConfigSource, type CoordinatorOptions, createCoordinator, type Fleet } from './fleet.ts'
 export type { CallOptions } from './pipeline/call.ts'
+export type { LogRecord } from '../shared/telemetry/log-record.ts'
 export type * from './tools/events.ts'

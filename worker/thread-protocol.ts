@@ -1,6 +1,7 @@
 import type { MessagePort } from 'node:worker_threads'
 import type { PluginSpec } from '../shared/config/types.ts'
 import type { SourceSnapshot } from '../shared/plugins/sources.ts'
+import type { ThreadTelemetry } from './telemetry/messages.ts'
 
 /** The one Piscina task of a thread, which lasts as long as the thread does. */
 export interface ThreadTask {
@@ -43,6 +44,7 @@ export type ToThread =
 export const OUTCOME_ROW = 3
 
 export type FromThread =
+  | ThreadTelemetry
   | { type: 'outcomes'; rows: number[]; body: Uint8Array }
   /** Sent once the plugins have loaded, and again whenever their tools change. */
   | { type: 'contracts'; contracts: string[]; taskId: number | undefined }

@@ -112,7 +112,7 @@ export class Dispatch implements Linked<Dispatch> {
   readonly account: Account
   readonly payload: Payload
   readonly callId: string
-  readonly extras: CallExtras | undefined
+  extras: CallExtras | undefined
   readonly shared: boolean
   readonly nested: boolean
   readonly timeoutMs: number

@@ -7,6 +7,7 @@ import { Body, type BodyDone } from '../pipeline/body.ts'
 import type { Call } from '../pipeline/call.ts'
 import { LocalBody } from '../pipeline/local-body.ts'
 import { cancelled, failed, succeeded, thrown } from '../pipeline/results.ts'
+import type { DispatchTrace } from '../telemetry/call-trace.ts'
 import type { RegisteredTool } from '../tools/registered-tool.ts'
 import { Dispatch, type DispatchListener } from './dispatch.ts'
 import type { Router } from './router.ts'
@@ -17,6 +18,7 @@ const GARBLED = 'its worker sent an outcome that cannot be read'
 export class DispatchedBody extends Body implements DispatchListener {
   private readonly router: Router
   private readonly dispatch: Dispatch
+  private readonly trace: DispatchTrace | undefined
   private local: LocalBody | undefined
   /** What its tool has asked for and not yet been given. None of it outlives the body. */
   private requests: Map<number, AbortController> | undefined
@@ -37,11 +39,13 @@ export class DispatchedBody extends Body implements DispatchListener {
       timeoutMs,
     }
     this.dispatch = new Dispatch(request, this)
+    this.trace = call.trace?.follow(this.dispatch, tool.pool)
   }
 
   placed(worker: string | undefined): void {
     const { call, router } = this
     call.worker = worker
+    this.trace?.placed(worker)
     // What a lost run had asked for is of no use to the next.
     if (this.requests) this.cancelRequests()
     if (worker !== undefined) return
@@ -139,6 +143,7 @@ export class DispatchedBody extends Body implements DispatchListener {
     this.call.queuedMs += this.dispatch.queuedMs
     this.call.runMs += this.dispatch.runMicros / 1000
     if (this.requests) this.cancelRequests()
+    this.trace?.end(result)
     this.end(result)
   }
 }
@@ -151,9 +156,9 @@ function parseDetails(json: unknown): DetailedOutcome | undefined {
   }
 }
 
-function extrasOf({ callId, options, traceparent }: Call): CallExtras | undefined {
+function extrasOf({ callId, options }: Call): CallExtras | undefined {
   const { rootCallId, parent } = options
   const isPlainId = options.callId === undefined || (callId.isWellFormed() && !callId.startsWith('\uFEFF'))
-  if (isPlainId && rootCallId === undefined && parent === undefined && traceparent === undefined) return undefined
-  return { callId: isPlainId ? undefined : callId, rootCallId, hasParent: parent && true, traceparent }
+  if (isPlainId && rootCallId === undefined && parent === undefined) return undefined
+  return { callId: isPlainId ? undefined : callId, rootCallId, hasParent: parent && true }
 }

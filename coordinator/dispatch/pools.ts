@@ -36,6 +36,10 @@ export class Pools {
     return this.linked.get(name)?.pool
   }
 
+  isEmbedded(name: string): boolean {
+    return this.linked.get(name)?.supervisor !== undefined
+  }
+
   /** Connects, and starts the embedded pools' processes. On `commit` they replace any that are running. */
   async prepare(config: Config): Promise<Prepared> {
     const pools = [...config.pools.values()]

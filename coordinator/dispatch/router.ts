@@ -1,6 +1,7 @@
 import type { ToolOptions } from '../../shared/config/types.ts'
-import type { ToolAgent, ToolProgress } from '../../shared/contract/types.ts'
+import type { ToolAgent } from '../../shared/contract/types.ts'
 import { contractOf } from '../../shared/plugins/definition.ts'
+import { takeProgress } from '../../shared/telemetry/progress.ts'
 import type { NestedCallRequest, WireAgent } from '../../shared/wire/bodies.ts'
 import { Agent } from '../agents/agent.ts'
 import type { Body, BodyDone } from '../pipeline/body.ts'
@@ -47,7 +48,7 @@ export class Router {
     dispatcher.venues.add(this.local)
     pipeline.createBody = (call, tool, timeoutMs, done) => this.createBody(call, tool, timeoutMs, done)
     this.requestHandlers.set('call', (call, data, signal) => this.runNested(call, data as NestedCallRequest, signal))
-    this.noteHandlers.set('progress', (call, data) => pipeline.live.reportProgress(call, data as ToolProgress))
+    this.noteHandlers.set('progress', (call, data) => pipeline.live.reportProgress(call, takeProgress(data)))
   }
 
   /** Follows a change of the config. */
@@ -110,6 +111,7 @@ export class Router {
       outer,
       callId: request.callId,
       rootCallId: request.rootCallId,
+      traceparent: request.traceparent,
       parent: request.hasParent ? outer.exec.token : undefined,
       signal: request.aborted ? AbortSignal.abort() : signal,
     })

@@ -8,6 +8,8 @@ import type {
   UserMessage,
 } from '../../shared/contract/types.ts'
 import type { Payload } from '../../shared/json/payload.ts'
+import type { ProgressGate } from '../../shared/telemetry/progress.ts'
+import type { CallTrace } from '../telemetry/call-trace.ts'
 import type { RegisteredTool } from '../tools/registered-tool.ts'
 import type { Scope } from '../tools/scope.ts'
 import type { Body } from './body.ts'
@@ -22,6 +24,8 @@ export interface CallOptions {
   /** Shown in logs and traces. Default: a new unique one. */
   callId?: string | undefined
   onProgress?: ((update: ToolProgress) => void) | undefined
+  /** A W3C `traceparent` for the call's span to join. Default: the active OpenTelemetry context. */
+  traceparent?: string | undefined
 }
 
 export interface RunOptions extends CallOptions {
@@ -77,8 +81,14 @@ export class Call extends LazyAbort implements Linked<Call> {
   contexts: UserMessage[] | undefined
   concludesTurn = false
   token: symbol | undefined
-  /** The W3C trace context that the tool's own spans join. */
-  traceparent: string | undefined
+  /** On the monotonic clock. 0 unless something records the call. */
+  startedAt = 0
+  /** Present while a tracer provider is registered; `traceId` only if the call is sampled. */
+  trace: CallTrace | undefined
+  traceId: string | undefined
+  /** The latest update. */
+  progress: ToolProgress | undefined
+  progressGate: ProgressGate | undefined
   /** The boot id of the worker that its latest body went to. */
   worker: string | undefined
   /** Totals over its bodies. */
@@ -108,6 +118,12 @@ export class Call extends LazyAbort implements Linked<Call> {
   enter(stage: CallStage): void {
     this.stage = stage
     this.stalledMs = 0
+    this.trace?.leaveStage()
+  }
+
+  /** Runs plugins' code with the call's span as the active one. */
+  within<T>(run: () => T): T {
+    return this.trace ? this.trace.within(run) : run()
   }
 
   /** What the caller's signal does, open to anything else that may stop a call. */
@@ -179,6 +195,6 @@ export class Execution implements ToolRunContext {
   }
 
   get progress(): (update: ToolProgress) => void {
-    return (update) => this.#live.reportProgress(this.#call, update)
+    return (update) => this.#live.gateProgress(this.#call, update)
   }
 }

@@ -1,5 +1,6 @@
 import { LinkedList } from '../../shared/collections/linked-list.ts'
 import type { ToolProgress } from '../../shared/contract/types.ts'
+import { ProgressGate } from '../../shared/telemetry/progress.ts'
 import type { Call } from './call.ts'
 
 const WATCH_MS = 100
@@ -52,8 +53,20 @@ export class LiveCalls {
     return this.byToken.get(token)
   }
 
-  reportProgress(call: Call, update: ToolProgress): void {
+  /** An update from a tool in this process. One on a worker has passed the same gate there. */
+  gateProgress(call: Call, update: unknown): void {
     if (call.stage === 'done') return
+    call.progressGate ??= new ProgressGate({
+      agent: call.agent,
+      send: (passed) => this.reportProgress(call, passed),
+      warn: (problem) => this.owner.faulted(call, 'exec.progress', new TypeError(problem)),
+    })
+    call.progressGate.report(update)
+  }
+
+  reportProgress(call: Call, update: ToolProgress | undefined): void {
+    if (call.stage === 'done' || !update) return
+    call.progress = update
     try {
       call.options.onProgress?.(update)
     } catch (error) {

@@ -28,7 +28,7 @@ export class LocalBody extends Body {
     this.timer = setTimeout(LocalBody.expire, this.timeoutMs, this)
     let settled: Promise<unknown>
     try {
-      settled = Promise.resolve(this.tool.execute(call.payload!.value, call.exec))
+      settled = Promise.resolve(call.within(() => this.tool.execute(call.payload!.value, call.exec)))
     } catch (error) {
       settled = Promise.reject(error)
     }

@@ -36,6 +36,13 @@ export interface CallObserver {
   ended(call: Call, result: ToolExecutionResult): void
 }
 
+/** Unlike an observer, it can keep a call from going on. Must not throw. */
+export interface Recorder {
+  /** Gives the reason if the call cannot be recorded. */
+  accept(call: Call): string | undefined
+  ended(call: Call, result: ToolExecutionResult): void
+}
+
 const ALLOW: PreToolDecision = { kind: 'allow' }
 
 /**
@@ -48,6 +55,7 @@ export class Pipeline implements LiveCallsOwner {
   readonly id = newBootId()
   readonly live = new LiveCalls(this)
   readonly observers: CallObserver[] = []
+  recorder: Recorder | undefined
   limits: Limits = DEFAULT_LIMITS
   overrides = new Map<string, ToolOptions>()
   /** Decides where a body runs. A coordinator replaces it with its dispatcher. */
@@ -91,7 +99,9 @@ export class Pipeline implements LiveCallsOwner {
       call.exec = new Execution(call, this.live)
       this.live.add(call)
       for (const observer of this.observers) observer.started(call)
+      const unrecorded = this.recorder?.accept(call)
       if (refusal) this.finish(call, refusal)
+      else if (unrecorded !== undefined) this.finish(call, this.withoutPolicy(call, unrecorded))
       else this.applyPolicy(call)
     })
   }
@@ -165,7 +175,7 @@ export class Pipeline implements LiveCallsOwner {
       const invalid = this.bind(call, this.registry.resolve(call.name, call.scope))
       if (invalid) return this.review(call, invalid)
       const policies = this.policies.for(call.scope)
-      const deciding = policies.length > 0 ? decide(policies, call.exec) : ALLOWED
+      const deciding = policies.length > 0 ? call.within(() => decide(policies, call.exec)) : ALLOWED
       if (deciding === ALLOWED) return this.applyDecision(call, ALLOW)
       deciding.then((decision) => this.applyDecision(call, decision)).catch((error: unknown) => this.fail(call, error))
     } catch (error) {
@@ -192,7 +202,8 @@ export class Pipeline implements LiveCallsOwner {
       return this.applyGuards(call, 'allowed')
     }
     call.enter('approval')
-    askApproval(this.ctx, call, decision.kind === 'ask' ? decision.reason : undefined)
+    call
+      .within(() => askApproval(this.ctx, call, decision.kind === 'ask' ? decision.reason : undefined))
       .then((refusal) => {
         if (!refusal) this.applyGuards(call, 'approved')
         else if (refusal.cancelled && call.aborted) this.review(call, cancelled(call))
@@ -207,7 +218,7 @@ export class Pipeline implements LiveCallsOwner {
     try {
       for (const scope of call.scope.chain) {
         for (const { guard } of scope.guards) {
-          const reason: unknown = guard(call.exec)
+          const reason: unknown = call.within(() => guard(call.exec))
           if (reason === undefined) continue
           if (typeof reason === 'string') return this.deny(call, reason)
           throw new TypeError('a guard must return a string, which denies the call, or undefined; it cannot be async')
@@ -239,7 +250,8 @@ export class Pipeline implements LiveCallsOwner {
           resolve(result)
         }),
       )
-    wrap(wrappers, call.exec, body)
+    call
+      .within(() => wrap(wrappers, call.exec, body))
       .then((result) => this.afterBody(call, fromBodies.includes(result) ? result : this.adopt(call, result)))
       .catch((error: unknown) => this.fail(call, error))
   }
@@ -304,7 +316,7 @@ export class Pipeline implements LiveCallsOwner {
     call.enter('review')
     try {
       const reviewers = this.reviewers.for(call.scope)
-      const reviewing = reviewers.length > 0 ? review(reviewers, call.exec, result) : ACCEPTED
+      const reviewing = reviewers.length > 0 ? call.within(() => review(reviewers, call.exec, result)) : ACCEPTED
       if (reviewing === ACCEPTED) return this.finish(call, unlessCancelled(call, result))
       reviewing
         .then((decision) => reviewed(result, decision, (value) => this.revalue(call, value)))
@@ -330,6 +342,7 @@ export class Pipeline implements LiveCallsOwner {
   private finish(call: Call, outcome: ToolExecutionResult): void {
     if (this.pause) return void this.pause.then(() => this.finish(call, outcome))
     if (call.stage === 'done') return
+    call.progressGate?.flush()
     call.stage = 'done'
     // A wrapper can answer without waiting for the body that it started.
     if (call.bodies.length > 0) call.cancelBodies()
@@ -345,13 +358,14 @@ export class Pipeline implements LiveCallsOwner {
     if (listeners.length > 0) Object.freeze(call.exec)
     for (const listener of listeners) this.notify(call, 'tools/result observer', listener, result)
     for (const observer of this.observers) observer.ended(call, result)
+    this.recorder?.ended(call, result)
     this.live.remove(call)
     call.resolve(result)
   }
 
   private notify<T>(call: Call, what: string, listener: (exec: Execution, detail: T) => unknown, detail: T): void {
     try {
-      const returned = listener(call.exec, detail)
+      const returned = call.within(() => listener(call.exec, detail))
       if (returned !== undefined) Promise.resolve(returned).catch((error: unknown) => this.faulted(call, what, error))
     } catch (error) {
       this.faulted(call, what, error)

@@ -7,6 +7,7 @@ import type {
   ToolExecutionResult,
 } from '../../shared/contract/types.ts'
 import type { FleetInfo } from '../../shared/plugins/environment.ts'
+import type { LogRecord } from '../../shared/telemetry/log-record.ts'
 import type { ToolRuntime } from './service.ts'
 
 export interface ApprovalRequest {
@@ -49,6 +50,8 @@ declare module '@deepseek-ai/cordis' {
     'internal/listeners-sorted'(): void
     /** An agent's calls have ended, and what it registered is about to go. Disposal waits for the listeners. */
     'fleet/agent-disposed'(agent: ToolAgent): unknown
+    /** A tool on a worker wrote to its console or `ctx.logger`. It comes before the call's result. */
+    'fleet/log'(record: LogRecord): void
     /** A tool's body threw. The stack is for its author, and is never part of a result. */
     'fleet/tool-error'(exec: Readonly<ToolExecution>, stack: string): unknown
   }

@@ -17,10 +17,20 @@ export function describeAgent<T extends object>(
 /** A shorter secret would blot out ordinary words. */
 const MIN_SECRET_LENGTH = 4
 
+const MIN_SECRET_LINE_LENGTH = 16
+
+/** Printing an object escapes a secret in it, and breaks one of many lines, such as a key, at its line ends. */
+function spellingsOf(secret: string): string[] {
+  if (!/["\\\0-\x1f]/.test(secret)) return [secret]
+  const lines = secret.split(/\r?\n/).filter((line) => line.length >= MIN_SECRET_LINE_LENGTH)
+  return [secret, JSON.stringify(secret).slice(1, -1), secret.replaceAll('\\', '\\\\'), ...lines]
+}
+
 export function withoutSecrets(text: string, agent: Pick<ToolAgent, 'secrets'> | undefined): string {
   let clean = text
   for (const secret of Object.values(agent?.secrets ?? {})) {
-    if (secret.length >= MIN_SECRET_LENGTH) clean = clean.replaceAll(secret, '[secret]')
+    if (secret.length < MIN_SECRET_LENGTH) continue
+    for (const spelling of spellingsOf(secret)) clean = clean.replaceAll(spelling, '[secret]')
   }
   return clean
 }

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import { newBootId } from '../ids.ts'
 import type { SourceSnapshot } from '../plugins/sources.ts'
 import { SetupError } from '../setup-error.ts'
+import { PoolMonitor } from '../telemetry/pool-monitor.ts'
 import type { FromPoolProcess, PoolSpec, ToPoolProcess } from './pool-spec.ts'
 import { endSpawned, kill } from './spawned.ts'
 
@@ -26,6 +27,8 @@ export class PoolProcess {
 
   constructor(spec: PoolSpec, events: PoolProcessEvents) {
     this.spec = spec
+    const source = { pool: spec.pool.name, link: spec.nats ? 'nats' : 'ipc', workerId: this.id } as const
+    const monitor = new PoolMonitor(source, () => this.send({ type: 'measure' }))
     this.child = fork(createRequire(import.meta.url).resolve('#pool-process'), [spec.pool.name], {
       cwd: spec.directory,
       env: toolEnvironment(spec),
@@ -42,11 +45,13 @@ export class PoolProcess {
     }).then(async (how) => {
       await endSpawned({ marker: `${this.id}.` })
       if (this.child.pid) kill(-this.child.pid)
+      monitor.ended(how)
       return how
     })
     this.serving = new Promise((resolve, reject) => {
       this.child.on('message', (message: FromPoolProcess) => {
         if (message instanceof Uint8Array) events.frame(message)
+        else if (message.type === 'telemetry') monitor.take(message.report)
         else if (message.type === 'serving') resolve(message.sources)
         else if (message.type === 'failed') reject(new SetupError(message.message))
         else if (message.type === 'draining') events.draining()
@@ -55,7 +60,7 @@ export class PoolProcess {
         reject(new SetupError(`the process of pool "${spec.pool.name}" ${how} while starting`)),
       )
     })
-    this.send({ type: 'start', id: this.id, spec })
+    this.send({ type: 'start', id: this.id, spec, exportsSpans: monitor.exportsSpans })
   }
 
   get pid(): number | undefined {

@@ -1,5 +1,6 @@
 import type { Config, Limits, NatsConfig, PoolConfig } from '../config/types.ts'
 import type { SourceSnapshot } from '../plugins/sources.ts'
+import type { PoolReport } from '../telemetry/reports.ts'
 
 /** All that a pool process needs to know. It travels over IPC, since it can hold the broker's credentials. */
 export interface PoolSpec {
@@ -20,11 +21,16 @@ export function poolSpec(config: Config, pool: PoolConfig, link: 'nats' | 'ipc')
   return { pool, directory, namespace, nats: link === 'nats' ? config.nats : undefined, limits, jobs, secretVariables }
 }
 
-export type ToPoolProcess = Uint8Array | { type: 'start'; id: string; spec: PoolSpec } | { type: 'drain' }
+export type ToPoolProcess =
+  | Uint8Array
+  | { type: 'start'; id: string; spec: PoolSpec; exportsSpans: boolean }
+  | { type: 'drain' }
+  | { type: 'measure' }
 
 export type FromPoolProcess =
   | Uint8Array
   | { type: 'serving'; sources: SourceSnapshot }
   | { type: 'failed'; message: string }
+  | { type: 'telemetry'; report: PoolReport }
   /** It takes no more calls and will exit, so its successor can start now. */
   | { type: 'draining' }

@@ -1,4 +1,5 @@
 import { log } from '../log.ts'
+import { tallyOf } from '../telemetry/pool-monitor.ts'
 import { EVERYONE } from '../wire/link.ts'
 import { PoolProcess } from './pool-process.ts'
 import type { PoolSpec } from './pool-spec.ts'
@@ -132,6 +133,7 @@ export class PoolSupervisor {
     if (this.closed || child !== this.current) return
     this.current = undefined
     this.currentServes = false
+    tallyOf(spec.pool.name).restarts++
     const waitMs = backoffMs(++this.failures)
     log().warn({ pool: spec.pool.name, worker: child.id }, `the pool process ${how}; starting another in ${waitMs} ms`)
     this.restartTimer = setTimeout(() => this.adopt(this.launch(spec), spec), waitMs)

@@ -79,6 +79,7 @@ export interface NestedCallRequest {
   arguments?: JsonValue
   callId?: string
   rootCallId?: string
+  traceparent?: string | undefined
   hasParent: boolean
   aborted: boolean
 }

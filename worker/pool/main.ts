@@ -1,9 +1,14 @@
+import { setEnvironmentData } from 'node:worker_threads'
 import { describeThrown } from '../../shared/contract/errors.ts'
+import { flushLog, logInBackground } from '../../shared/log.ts'
 import type { FromPoolProcess, ToPoolProcess } from '../../shared/process/pool-spec.ts'
 import { endSpawned, kill } from '../../shared/process/spawned.ts'
+import { EXPORTS_SPANS } from '../telemetry/messages.ts'
 import { Pool } from './pool.ts'
 
 // The entry file of a pool process. Its parent, a worker's supervisor or an embedded coordinator, sends its settings.
+
+logInBackground()
 
 let pool: Pool | undefined
 let marker: string | undefined
@@ -16,6 +21,7 @@ function send(message: FromPoolProcess): void {
 /** `process.exit` would wait for a thread that is stuck in native code. */
 async function exit(): Promise<void> {
   if (marker) await endSpawned({ marker })
+  await flushLog()
   kill(-process.pid)
   kill(process.pid)
 }
@@ -23,6 +29,8 @@ async function exit(): Promise<void> {
 process.on('message', (message: ToPoolProcess) => {
   if (message instanceof Uint8Array) return pool?.receive(message)
   if (message.type === 'drain') return void (pool?.drain() ?? exit())
+  if (message.type === 'measure') return pool?.measure()
+  setEnvironmentData(EXPORTS_SPANS, message.exportsSpans)
   marker = `${message.id}.`
   pool = new Pool(message.id, message.spec, { send, exit: () => void exit() })
   pool.start().then(

@@ -55,6 +55,10 @@ export class Pool {
     this.server?.receive(frame)
   }
 
+  measure(): void {
+    this.threadPool?.reporter.measure(this.threadPool.threads.all, this.spec.pool.maxThreads)
+  }
+
   async drain(): Promise<void> {
     const { server, threadPool } = this
     if (this.draining) return
@@ -67,6 +71,7 @@ export class Pool {
       // Closing the sessions fired the signals of whatever was still running.
       for (const until = performance.now() + graceMs; threadPool.isBusy && performance.now() < until; ) await delay(10)
       await Promise.all([threadPool.unloadAll(graceMs), this.broker?.close()])
+      await threadPool.reporter.flush()
     }
     this.parent.exit()
   }

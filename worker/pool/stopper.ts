@@ -111,6 +111,7 @@ export class Stopper {
 
   private force(call: PoolCall, thread: PoolThread): void {
     if (thread.state === 'dying') return
+    thread.fate ??= 'killed'
     const tool = toolNameOf(call.contract)
     log().warn({ tool }, `tool "${tool}" ignored its signal for ${call.batch.graceMs} ms; ending its thread`)
     const othersRun = thread.pins > 0 || thread.calls.toArray().some((other) => !other.stopReason)

@@ -5,6 +5,7 @@ import { log } from '../../shared/log.ts'
 import type { PoolSpec } from '../../shared/process/pool-spec.ts'
 import { toolNameOf } from '../../shared/wire/contract-name.ts'
 import type { Executor, PoolCall } from '../sessions/executor.ts'
+import { PoolReporter } from '../telemetry/pool-reporter.ts'
 import { type FromThread, OUTCOME_ROW } from '../thread-protocol.ts'
 import { CallTable } from './call-table.ts'
 import { Scheduler } from './scheduler.ts'
@@ -26,6 +27,7 @@ type MessageOf<T> = Extract<FromThread, { type: T }>
 /** Runs a pool's calls on its threads, and turns what the threads report into what the sessions send. */
 export class ThreadPool implements Executor, ThreadEvents {
   readonly threads: ThreadSet
+  readonly reporter: PoolReporter
   private readonly config: PoolConfig
   private readonly events: ThreadPoolEvents
   private readonly table = new CallTable()
@@ -40,6 +42,7 @@ export class ThreadPool implements Executor, ThreadEvents {
     const config = spec.pool
     this.config = config
     this.events = events
+    this.reporter = new PoolReporter(config.name, id, this.table)
     this.threads = new ThreadSet(id, spec, this.table.slots, this)
     this.scheduler = new Scheduler(this.table, this.threads, config, (deadline) => this.stopper.watchDeadline(deadline))
     this.stopper = new Stopper(this.table, this.threads, this.scheduler)
@@ -98,6 +101,11 @@ export class ThreadPool implements Executor, ThreadEvents {
         return this.unloading.get(thread)?.()
       case 'crashed':
         return this.takeCrash(thread, message)
+      case 'log':
+      case 'dropping':
+      case 'dropped':
+      case 'span':
+        return this.reporter.take(thread, message)
       default:
         return this.forward(thread, message)
     }
@@ -105,6 +113,7 @@ export class ThreadPool implements Executor, ThreadEvents {
 
   ended(thread: PoolThread, reason: string, stuck: boolean): void {
     this.threads.remove(thread)
+    this.reporter.threadEnded(thread, reason)
     // A thread that never reported its tools died while loading them.
     if (thread.contracts.size === 0 && !thread.terminated)
       this.failStart(`pool "${this.config.name}" cannot start: ${reason}`)
@@ -178,6 +187,7 @@ export class ThreadPool implements Executor, ThreadEvents {
 
   private takeCrash(thread: PoolThread, { slot, ticket, reason }: MessageOf<'crashed'>): void {
     const call = this.table.find(slot, ticket)
+    thread.fate ??= 'crashed'
     log().error({ pool: this.config.name, tool: call && toolNameOf(call.contract) }, `replacing a thread: ${reason}`)
     if (thread.state === 'starting') {
       thread.terminate()

@@ -38,6 +38,8 @@ export interface ThreadOptions extends Omit<ThreadTask, 'port' | 'slots' | 'jour
 /** The pool process's handle on one thread. */
 export class PoolThread {
   state: ThreadState = 'starting'
+  /** Why it must go, if not for being idle. */
+  fate: 'killed' | 'crashed' | undefined
   contracts = new Set<string>()
   taskId: number | undefined
   /** In the order they were handed over, which is the order the thread claims them in. */

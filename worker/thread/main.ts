@@ -1,6 +1,5 @@
 import { Context } from '@deepseek-ai/cordis'
 import { describeThrown } from '../../shared/contract/errors.ts'
-import { log } from '../../shared/log.ts'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { PluginImporter } from '../../shared/plugins/importer.ts'
 import { forwardLogs, MountedPlugins } from '../../shared/plugins/mount.ts'
@@ -8,6 +7,8 @@ import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
 import { Journal } from '../journal.ts'
 import { Slots } from '../slots.ts'
+import { captureOutput } from '../telemetry/thread-logs.ts'
+import { offerTracing } from '../telemetry/thread-spans.ts'
 import type { ThreadTask, ToThread } from '../thread-protocol.ts'
 import { threadApproval } from './approval-service.ts'
 import { containCrashes } from './containment.ts'
@@ -26,6 +27,8 @@ export default async function serve(task: ThreadTask): Promise<never> {
   const runner = new Runner(new Slots(task.slots), outbox, registry, requests)
   let mounted: MountedPlugins | undefined
   containCrashes(runner, outbox)
+  offerTracing(outbox)
+  const writeLog = captureOutput(outbox)
 
   task.port.on('message', (message: ToThread) => {
     if (message.type === 'run') runner.run(message)
@@ -42,7 +45,7 @@ export default async function serve(task: ThreadTask): Promise<never> {
     mounted.add(root, await importer.importAll(task.plugins, task.startMs))
     await mounted.ready()
     if (!task.sources) outbox.post({ type: 'sources', sources: importer.snapshot })
-    forwardLogs(root, (level, text, plugin) => log()[level]({ pool: task.pool, plugin }, text))
+    forwardLogs(root, writeLog)
     reportContracts(registry, outbox)
   } catch (error) {
     outbox.post({ type: 'failed', message: describeThrown(error).message })

@@ -4,6 +4,7 @@ import { LinkedList } from '../../shared/collections/linked-list.ts'
 import { describeThrown } from '../../shared/contract/errors.ts'
 import { describeRejection, stackOf } from '../../shared/tool-output.ts'
 import type { Slots } from '../slots.ts'
+import { CallSpan } from '../telemetry/thread-spans.ts'
 import { RUN_ROW, type RunMessage } from '../thread-protocol.ts'
 import { Batch } from './batch.ts'
 import type { Outbox, Outcome } from './outbox.ts'
@@ -82,6 +83,7 @@ export class Runner {
     let settled: Promise<unknown>
     try {
       const input = (call.input = call.batch.input(call.position))
+      if (input.extras.traceparent) call.span = new CallSpan(this.outbox, call, input.extras.traceparent)
       settled = Promise.resolve(execute(input.arguments, new ThreadExecution(call, input)))
     } catch (error) {
       settled = Promise.reject(error)
@@ -94,6 +96,7 @@ export class Runner {
 
   private finish(call: ThreadCall, outcome: Outcome): void {
     if (call.ended) return
+    call.closeReports()
     this.disown(call)
     const micros = Math.ceil((performance.now() - call.startedAt) * 1000)
     const { outbox } = this

@@ -3,9 +3,12 @@ import { LazyAbort } from '../../shared/abort-watch.ts'
 import type { Linked } from '../../shared/collections/linked-list.ts'
 import type { ToolAgent, ToolFailure, ToolProgress, UserMessage } from '../../shared/contract/types.ts'
 import type { JsonValue } from '../../shared/json/lossless.ts'
+import { ProgressGate } from '../../shared/telemetry/progress.ts'
 import { takeOutput } from '../../shared/tool-output.ts'
 import { DETAILED_OUTCOME, type DetailedOutcome, PLAIN_OUTCOME } from '../../shared/wire/bodies.ts'
 import type { Slots } from '../slots.ts'
+import type { CallLog } from '../telemetry/thread-logs.ts'
+import type { CallSpan } from '../telemetry/thread-spans.ts'
 import type { Batch, CallInput } from './batch.ts'
 import type { Outbox, Outcome } from './outbox.ts'
 
@@ -33,6 +36,9 @@ export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
   concludesTurn = false
   /** Its requests that the coordinator has yet to answer. */
   requests: Set<number> | undefined
+  span: CallSpan | undefined
+  log: CallLog | undefined
+  private progress: ProgressGate | undefined
   private readonly slots: Slots
   private readonly outbox: Outbox
 
@@ -61,6 +67,23 @@ export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
       this.outbox.post({ type: 'note', slot: this.slot, ticket: this.ticket, topic, json: JSON.stringify(data) })
   }
 
+  reportProgress(update: unknown): void {
+    if (this.ended) return
+    this.progress ??= new ProgressGate({
+      agent: this.input?.agent,
+      send: (passed) => this.note('progress', passed),
+      warn: (problem) => console.warn(`exec.progress failed: ${problem}`),
+    })
+    this.progress.report(update)
+  }
+
+  /** Sends what must arrive before the outcome. */
+  closeReports(): void {
+    this.progress?.flush()
+    this.log?.reportDrops()
+    this.span?.end()
+  }
+
   /** Throws if the value cannot be carried. */
   succeeded(returned: unknown): Outcome {
     const { value, bytes, needsText } = takeOutput(this.name, returned, this.batch.message, false)
@@ -69,6 +92,7 @@ export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
   }
 
   failed(error: ToolFailure, stack?: string): Outcome {
+    this.span?.fail(error)
     const message = error.message.slice(0, MAX_ERROR_LENGTH)
     return this.detailed({ error: { ...error, message }, stack: stack?.slice(0, MAX_ERROR_LENGTH) })
   }
@@ -123,6 +147,6 @@ export class ThreadExecution {
   }
 
   get progress(): (update: ToolProgress) => void {
-    return (update) => this.#call.note('progress', update)
+    return (update) => this.#call.reportProgress(update)
   }
 }

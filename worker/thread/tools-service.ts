@@ -13,6 +13,7 @@ import { deepFreeze } from '../../shared/json/lossless.ts'
 import { takePayload } from '../../shared/json/payload.ts'
 import { checkDefinition, contractOf } from '../../shared/plugins/definition.ts'
 import type { NestedCallRequest } from '../../shared/wire/bodies.ts'
+import { traceparentWithin } from '../telemetry/thread-spans.ts'
 import type { Requests } from './requests.ts'
 import { currentCall } from './thread-call.ts'
 
@@ -95,6 +96,7 @@ export class ThreadTools extends Service {
         arguments: payload === 'lossy' ? undefined : payload.value,
         callId: input.callId,
         rootCallId: input.rootCallId,
+        traceparent: traceparentWithin(parent),
         hasParent: input.parent !== undefined,
         aborted: input.signal?.aborted === true,
       }

@@ -1,0 +1,21 @@
+import { createRequire } from 'node:module'
+import type { MeterProvider, TracerProvider } from '@opentelemetry/api'
+
+/** Where every copy of `@opentelemetry/api` 1.x keeps the global providers, so that the copies can share them. */
+export const REGISTRY = Symbol.for('opentelemetry.js.api.1')
+
+interface Registry {
+  trace?: TracerProvider
+  metrics?: MeterProvider
+}
+
+/** What the host program has registered so far. Looking here first saves loading the API in a program that has not. */
+export function registered(): Registry | undefined {
+  return (globalThis as { [REGISTRY]?: Registry })[REGISTRY]
+}
+
+/** The name and version under which toolfleet makes its spans and metrics. */
+export function instrumentationScope(): [name: string, version: string] {
+  const { name, version } = createRequire(import.meta.url)('../../../package.json') as Record<string, string>
+  return [name!, version!]
+}

@@ -1,0 +1,119 @@
+import { log } from '../../shared/log.ts'
+import { epochMs } from '../../shared/telemetry/clock.ts'
+import type { LogLine } from '../../shared/telemetry/log-record.ts'
+import { loopDelaySeconds } from '../../shared/telemetry/meters.ts'
+import type { PoolReading, PoolReport, SpanStep } from '../../shared/telemetry/reports.ts'
+import type { CallTable } from '../pool/call-table.ts'
+import type { PoolThread } from '../pool/thread.ts'
+import type { PoolCall } from '../sessions/executor.ts'
+import { describeDropped, type LogOrigin, type ThreadTelemetry } from './messages.ts'
+
+/** Spans wait this long for others to share their message. Only those of a process that dies meanwhile are lost. */
+const SPAN_BATCH_MS = 2
+/** A parent that is this many messages behind gets no more spans until it catches up. */
+const MAX_UNREAD_REPORTS = 1000
+
+interface ThreadRecord {
+  /** Node's id of the thread, which is known once it has started a span. */
+  threadId?: number
+  /** By ticket. */
+  dropping: Map<number, { origin: LogOrigin; count: Int32Array }>
+}
+
+/** In a pool process: prints the threads' logs and sends them to the coordinators, and gives the parent the rest. */
+export class PoolReporter {
+  private readonly fields: { pool: string; worker: string }
+  private readonly table: CallTable
+  private readonly records = new WeakMap<PoolThread, ThreadRecord>()
+  /** Lines that were not sent because their coordinator was not keeping up. */
+  private readonly unsent = new WeakMap<PoolCall, number>()
+  private steps: string[] = []
+  private unreadReports = 0
+
+  constructor(pool: string, worker: string, table: CallTable) {
+    this.fields = { pool, worker }
+    this.table = table
+  }
+
+  take(thread: PoolThread, message: ThreadTelemetry): void {
+    if (message.type === 'log') return this.write(message.origin, message.line, message.plugin)
+    if (!this.records.has(thread)) this.records.set(thread, { dropping: new Map() })
+    const record = this.records.get(thread)!
+    if (message.type === 'span') {
+      record.threadId ??= (JSON.parse(message.step) as { thread?: number }).thread
+      this.addStep(message.step)
+    } else if (message.type === 'dropping') {
+      record.dropping.set(message.origin.ticket, message)
+    } else {
+      record.dropping.delete(message.origin.ticket)
+      this.write(message.origin, message.line)
+    }
+  }
+
+  /** Due while the thread's calls are still in the table, so that they get their last lines. */
+  threadEnded(thread: PoolThread, reason: string): void {
+    const { threadId, dropping } = this.records.get(thread) ?? {}
+    const how = thread.fate ?? (thread.terminated ? undefined : 'crashed')
+    for (const { origin, count } of dropping?.values() ?? [])
+      this.write(origin, describeDropped(Atomics.load(count, 0)))
+    if (how) this.report({ type: 'thread-lost', how })
+    if (threadId === undefined) return
+    const killed = how === 'killed'
+    const cause = killed
+      ? 'its thread was terminated because a call did not stop'
+      : thread.terminated
+        ? 'its thread was replaced'
+        : reason
+    this.addStep(
+      JSON.stringify({ step: 'cut', thread: threadId, time: epochMs(), killed, reason: cause } satisfies SpanStep),
+    )
+  }
+
+  measure(threads: PoolThread[], maxThreads: number): void {
+    const reading: PoolReading = {
+      threads: { starting: 0, idle: 0, busy: 0, stopping: 0 },
+      maxThreads,
+      calls: threads.reduce((total, thread) => total + thread.calls.size, 0),
+      memoryBytes: process.memoryUsage.rss(),
+      loopDelaySeconds: loopDelaySeconds(),
+    }
+    for (const { state, isIdle } of threads) {
+      reading.threads[state === 'starting' ? state : state !== 'serving' ? 'stopping' : isIdle ? 'idle' : 'busy']++
+    }
+    this.report({ type: 'reading', reading })
+  }
+
+  /** Resolves once the parent can read every span so far. */
+  flush(): Promise<void> {
+    const { steps } = this
+    this.steps = []
+    return new Promise((resolve) => (steps.length > 0 ? this.report({ type: 'spans', steps }, resolve) : resolve()))
+  }
+
+  private addStep(step: string): void {
+    if (this.unreadReports >= MAX_UNREAD_REPORTS) return
+    if (this.steps.push(step) === 1) setTimeout(() => void this.flush(), SPAN_BATCH_MS)
+  }
+
+  private report(report: PoolReport, sent?: () => void): void {
+    this.unreadReports++
+    // A failed write means that the parent is gone, and this process follows it.
+    process.send!({ type: 'telemetry', report }, () => {
+      this.unreadReports--
+      sent?.()
+    })
+  }
+
+  private write({ slot, ticket, fields }: LogOrigin, line: LogLine, plugin?: string): void {
+    log()[line.level]({ ...this.fields, ...fields, plugin }, line.message)
+    const call = this.table.find(slot, ticket)
+    if (!call) return
+    const { id, session } = call
+    const unsent = this.unsent.get(call) ?? 0
+    if (session.channel.congested) return void this.unsent.set(call, unsent + 1)
+    this.unsent.delete(call)
+    for (const next of unsent > 0 ? [describeDropped(unsent), line] : [line]) {
+      session.send({ type: 'note', id, topic: 'log', json: JSON.stringify(next) })
+    }
+  }
+}

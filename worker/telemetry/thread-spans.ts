@@ -1,0 +1,78 @@
+import { createRequire } from 'node:module'
+import { getEnvironmentData, threadId } from 'node:worker_threads'
+import type { ToolFailure } from '../../shared/contract/types.ts'
+import { epochMs } from '../../shared/telemetry/clock.ts'
+import { REGISTRY, registered } from '../../shared/telemetry/registry.ts'
+import type { SpanStep } from '../../shared/telemetry/reports.ts'
+import { MAX_MESSAGE_LENGTH, MAX_NAME_LENGTH, recordable } from '../../shared/telemetry/text.ts'
+import type { Outbox } from '../thread/outbox.ts'
+import type { ThreadCall } from '../thread/thread-call.ts'
+import { EXPORTS_SPANS } from './messages.ts'
+
+const exportsSpans = getEnvironmentData(EXPORTS_SPANS) === true
+/** `SpanStatusCode.ERROR`, without loading the API. */
+const ERROR = 2
+
+let activeTraceparent: (() => string | undefined) | undefined
+
+export function postStep(outbox: Outbox, step: SpanStep): void {
+  outbox.post({ type: 'span', step: JSON.stringify(step) })
+}
+
+/**
+ * Registers this thread's providers at the moment that any copy of `@opentelemetry/api` first looks for them. A thread
+ * whose tools do not use the API never loads it.
+ */
+export function offerTracing(outbox: Outbox): void {
+  Object.defineProperty(globalThis, REGISTRY, {
+    configurable: true,
+    get() {
+      Reflect.deleteProperty(globalThis, REGISTRY)
+      const provider = createRequire(import.meta.url)('./thread-provider.js') as typeof import('./thread-provider.ts')
+      provider.register(exportsSpans ? outbox : undefined)
+      activeTraceparent = provider.activeTraceparent
+      return registered()
+    },
+  })
+}
+
+/** The context in which a nested call starts. */
+export function traceparentWithin(call: ThreadCall): string | undefined {
+  return call.span && (activeTraceparent?.() ?? call.span.traceparent)
+}
+
+const randomHex = () => ((Math.random() * 0xffffffff + 1) >>> 0).toString(16).padStart(8, '0')
+
+/** The `process` span of a traced call. If this worker exports none, the coordinator's span stands in as the parent. */
+export class CallSpan {
+  readonly traceparent: string
+  private readonly outbox: Outbox
+  private readonly call: ThreadCall
+  private readonly id = randomHex() + randomHex()
+  private failure: ToolFailure | undefined
+
+  constructor(outbox: Outbox, call: ThreadCall, parent: string) {
+    this.outbox = outbox
+    this.call = call
+    this.traceparent = exportsSpans ? parent.replace(/-\w{16}-/, `-${this.id}-`) : parent
+    if (!exportsSpans) return
+    const callId = recordable(call.input!.callId, call.input!.agent, MAX_NAME_LENGTH)
+    postStep(outbox, { step: 'call', id: this.id, parent, time: epochMs(), thread: threadId, tool: call.name, callId })
+  }
+
+  fail(failure: ToolFailure): void {
+    this.failure = failure
+  }
+
+  end(): void {
+    if (!exportsSpans) return
+    const { failure, id } = this
+    const step: SpanStep = { step: 'end', id, time: epochMs() }
+    if (failure) {
+      const { agent } = this.call.input!
+      step.status = { code: ERROR, message: recordable(failure.message, agent, MAX_MESSAGE_LENGTH) }
+      step.attributes = { 'error.type': recordable(failure.info?.code ?? 'tool_error', agent, MAX_NAME_LENGTH) }
+    }
+    postStep(this.outbox, step)
+  }
+}
