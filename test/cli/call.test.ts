@@ -30,7 +30,7 @@ describe('toolfleet call', () => {
     await command.waitForLine(/^line$/)
     command.child.stdout.destroy()
     const { code, stderr } = await command.exited
-    expect([code, stderr.replaceAll('a plugin that logs\n', '')]).toEqual([0, ''])
+    expect([code, stderr.replaceAll(/.*a plugin that logs.*\n/g, '')]).toEqual([0, ''])
   })
 
   test("shows a tool's control characters instead of sending them to the terminal", async () => {
