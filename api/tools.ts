@@ -2,6 +2,8 @@ export type { ApprovalAnswer, ApprovalQuestion } from '../coordinator/approvals/
 export { renderPrompt } from '../coordinator/prompt/render.ts'
 export { SystemPrompt } from '../coordinator/prompt/service.ts'
 export type * from '../coordinator/prompt/types.ts'
+export type { JobsService } from '../coordinator/jobs/service.ts'
 export type * from '../coordinator/tools/events.ts'
 export { ToolRuntime, ToolRuntime as default } from '../coordinator/tools/service.ts'
 export * from '../shared/contract/index.ts'
+export type { JobHooks, JobOutcome, JobSnapshot, JobStart, JobStatus } from '../shared/jobs/types.ts'

@@ -44,7 +44,7 @@ const NO_OPTIONS: CallOptions = {}
 export async function createCoordinator(source: ConfigSource = {}, options: CoordinatorOptions = {}): Promise<Fleet> {
   const fleet = new Fleet(source, await loadConfig(source, 'coordinator'), options)
   try {
-    await fleet.start()
+    await fleet.start(options)
   } catch (error) {
     await fleet.close()
     throw error
@@ -101,8 +101,9 @@ export class Fleet {
   }
 
   /** @internal */
-  async start(): Promise<void> {
+  async start({ inline }: CoordinatorOptions): Promise<void> {
     if (this.config.audit) await this.telemetry.startAudit(this.config.audit.file)
+    if (this.config.jobs) await (await import('./jobs/attach.ts')).attachJobs(this, inline === true)
     await this.plugins.load(this.config)
   }
 

@@ -4,6 +4,7 @@ export type { TurnFormat, TurnInput, TurnMessage } from './doors/turns/providers
 export type { ListedTool, ListFormat, ToolsOptions } from './doors/turns/tool-lists.ts'
 export type { TurnCall, TurnOptions } from './doors/turns/turn.ts'
 export { type ConfigSource, type CoordinatorOptions, createCoordinator, type Fleet } from './fleet.ts'
+export type { JobsService } from './jobs/service.ts'
 export type { CallOptions } from './pipeline/call.ts'
 export type { LogRecord } from '../shared/telemetry/log-record.ts'
 export type * from './tools/events.ts'

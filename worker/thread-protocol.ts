@@ -2,6 +2,7 @@ import type { MessagePort } from 'node:worker_threads'
 import type { PluginSpec } from '../shared/config/types.ts'
 import type { SourceSnapshot } from '../shared/plugins/sources.ts'
 import type { ThreadTelemetry } from './telemetry/messages.ts'
+import type { JobEvent, JobStop } from '../shared/jobs/types.ts'
 
 /** The one Piscina task of a thread, which lasts as long as the thread does. */
 export interface ThreadTask {
@@ -36,6 +37,7 @@ export type ToThread =
   /** The reason is in the call's slot. */
   | { type: 'stop'; ticket: number }
   | { type: 'answer'; request: number; json: string }
+  | { type: 'stop-job'; stop: JobStop }
   | { type: 'ping' }
   /** Unload the plugins, so that they can release what they hold. */
   | { type: 'unload' }
@@ -52,6 +54,9 @@ export type FromThread =
   | { type: 'failed'; message: string }
   | { type: 'pong' }
   | { type: 'unloaded' }
+  | { type: 'job'; event: JobEvent }
+  /** No coordinator could confirm the job, so nobody will be told its id. */
+  | { type: 'job-unwanted'; id: string }
   /** The call's tool was unregistered before it could start. */
   | { type: 'missing'; slot: number; ticket: number }
   /** Something escaped a tool. Ticket 0: the call it came from has already ended, or there was none. */

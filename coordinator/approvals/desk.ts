@@ -18,7 +18,9 @@ export class ApprovalDesk {
   /** Declares a way for operators to reach this desk, until the returned function is called. */
   openChannel(): () => void {
     this.channels++
-    return () => void this.channels--
+    return () => {
+      this.channels--
+    }
   }
 
   /** Oldest first. */

@@ -33,7 +33,7 @@ export class DispatchedBody extends Body implements DispatchListener {
       account: router.accountOf(call.agent),
       payload,
       callId: call.callId,
-      extras: extrasOf(call),
+      extras: extrasOf(call, router.jobCounts?.(call.agent)),
       shared: threading ? threading === 'shared' : tool.isConcurrencySafe(payload.value),
       nested: call.depth > 0,
       timeoutMs,
@@ -156,9 +156,9 @@ function parseDetails(json: unknown): DetailedOutcome | undefined {
   }
 }
 
-function extrasOf({ callId, options }: Call): CallExtras | undefined {
+function extrasOf({ callId, options }: Call, jobs: CallExtras['jobs']): CallExtras | undefined {
   const { rootCallId, parent } = options
   const isPlainId = options.callId === undefined || (callId.isWellFormed() && !callId.startsWith('\uFEFF'))
-  if (isPlainId && rootCallId === undefined && parent === undefined) return undefined
-  return { callId: isPlainId ? undefined : callId, rootCallId, hasParent: parent && true }
+  if (isPlainId && rootCallId === undefined && parent === undefined && !jobs) return undefined
+  return { callId: isPlainId ? undefined : callId, rootCallId, hasParent: parent && true, jobs }
 }

@@ -1,12 +1,20 @@
 import { performance } from 'node:perf_hooks'
 import type { Config, PoolConfig } from '../../shared/config/types.ts'
+import type { JobEvent } from '../../shared/jobs/types.ts'
 import { Broker } from '../../shared/nats/broker.ts'
+import type { PoolProcess } from '../../shared/process/pool-process.ts'
 import { poolSpec } from '../../shared/process/pool-spec.ts'
 import { PoolSupervisor, type Prepared, preparePools } from '../../shared/process/supervisor.ts'
 import { SetupError } from '../../shared/setup-error.ts'
 import { MAX_FRAME_BYTES } from '../../shared/wire/link.ts'
 import type { Dispatcher } from './dispatcher.ts'
 import { RemotePool } from './remote-pool.ts'
+
+/** Stores the jobs of embedded pools. */
+export interface EmbeddedJobs {
+  report(event: JobEvent, source: { pool: string; process: PoolProcess }): void
+  gone(worker: string, reason: string): void
+}
 
 interface LinkedPool {
   pool: RemotePool
@@ -18,6 +26,7 @@ interface LinkedPool {
 /** The dispatcher's ties to the real world: a link for each pool, the processes of embedded ones, and the clock. */
 export class Pools {
   broker: Broker | undefined
+  embeddedJobs: EmbeddedJobs | undefined
   private readonly dispatcher: Dispatcher
   /** A pool that a reload drops stays here, idle, so that the calls it still has can finish. */
   private readonly linked = new Map<string, LinkedPool>()
@@ -83,7 +92,7 @@ export class Pools {
     ])
   }
 
-  private async connect({ nats, namespace, limits }: Config): Promise<void> {
+  async connect({ nats, namespace, limits }: Config): Promise<void> {
     if (!nats || this.broker) return
     const { id, host } = this.dispatcher
     const name = `toolfleet coordinator ${id}`
@@ -96,7 +105,11 @@ export class Pools {
     if (embedded) {
       const supervisor: PoolSupervisor = new PoolSupervisor({
         frame: (frame) => linked.pool.receive(frame),
-        gone: (workerId, reason) => linked.pool.lose(workerId, reason),
+        job: (event, process) => this.embeddedJobs?.report(event, { pool: name, process }),
+        gone: (workerId, reason) => {
+          linked.pool.lose(workerId, reason)
+          this.embeddedJobs?.gone(workerId, reason)
+        },
       })
       const send = supervisor.send.bind(supervisor)
       linked = {

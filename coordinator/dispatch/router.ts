@@ -1,5 +1,6 @@
 import type { ToolOptions } from '../../shared/config/types.ts'
 import type { ToolAgent } from '../../shared/contract/types.ts'
+import type { JobCounts } from '../../shared/jobs/types.ts'
 import { contractOf } from '../../shared/plugins/definition.ts'
 import { takeProgress } from '../../shared/telemetry/progress.ts'
 import type { NestedCallRequest, WireAgent } from '../../shared/wire/bodies.ts'
@@ -29,6 +30,8 @@ export class Router {
   readonly dispatcher: Dispatcher
   readonly requestHandlers = new Map<string, RequestHandler>()
   readonly noteHandlers = new Map<string, NoteHandler>()
+  /** Set under `jobs: true`. */
+  jobCounts: ((agent: ToolAgent | undefined) => JobCounts | undefined) | undefined
   private readonly poolNamed: (name: string) => Venue | undefined
   private readonly local = new LocalVenue()
   private readonly anonymous = new Account(0, '', undefined)

@@ -1,12 +1,13 @@
 import { Context } from '@deepseek-ai/cordis'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { Approvals } from '../approvals/service.ts'
+import { JobsService } from '../jobs/service.ts'
 import { SystemPrompt } from '../prompt/service.ts'
 import { ToolRuntime } from '../tools/service.ts'
 import { inheritInjectedServices } from './pool-context.ts'
 
 /** A Cordis root with the services that plugins expect of a coordinator. They are returned themselves, not proxies. */
-export function createRoot(): { root: Context; systemPrompt: SystemPrompt; tools: ToolRuntime } {
+export function createRoot(): { root: Context; systemPrompt: SystemPrompt; tools: ToolRuntime; jobs: JobsService } {
   addMissingBuiltins()
   const root = new Context()
   inheritInjectedServices(root)
@@ -14,5 +15,5 @@ export function createRoot(): { root: Context; systemPrompt: SystemPrompt; tools
   const systemPrompt = new SystemPrompt(root)
   const tools = new ToolRuntime(root)
   root.provide('approval', new Approvals(root, tools))
-  return { root, systemPrompt, tools }
+  return { root, systemPrompt, tools, jobs: new JobsService(root) }
 }

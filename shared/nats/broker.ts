@@ -27,7 +27,7 @@ export class Broker {
   readonly connection: NatsConnection
   readonly namespace: string
   connected = true
-  private readonly listeners = new Set<LinkListener>()
+  private readonly listeners = new Set<Pick<LinkListener, 'reconnected'>>()
   private readonly warn: (message: string) => void
   private denial: string | undefined
 
@@ -73,6 +73,13 @@ export class Broker {
       this.listeners.delete(listener)
       for (const subscription of subscriptions) subscription.unsubscribe()
     }
+  }
+
+  /** Returns the way to stop. */
+  onReconnect(reconnected: () => void): () => void {
+    const listener = { reconnected }
+    this.listeners.add(listener)
+    return () => this.listeners.delete(listener)
   }
 
   /** Waits until the broker has seen all that was sent, and throws if it denied any of it. */

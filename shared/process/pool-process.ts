@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { createRequire } from 'node:module'
 import { newBootId } from '../ids.ts'
 import type { SourceSnapshot } from '../plugins/sources.ts'
+import type { JobEvent } from '../jobs/types.ts'
 import { SetupError } from '../setup-error.ts'
 import { PoolMonitor } from '../telemetry/pool-monitor.ts'
 import type { FromPoolProcess, PoolSpec, ToPoolProcess } from './pool-spec.ts'
@@ -13,6 +14,7 @@ const EXIT_ALLOWANCE_MS = 5000
 export interface PoolProcessEvents {
   frame(frame: Uint8Array): void
   draining(): void
+  job(event: JobEvent): void
 }
 
 /** The parent's handle on one life of one pool process. */
@@ -24,6 +26,7 @@ export class PoolProcess {
   readonly ended: Promise<string>
   private readonly child: ChildProcess
   private readonly spec: PoolSpec
+  private hostsJobs = false
 
   constructor(spec: PoolSpec, events: PoolProcessEvents) {
     this.spec = spec
@@ -55,6 +58,8 @@ export class PoolProcess {
         else if (message.type === 'serving') resolve(message.sources)
         else if (message.type === 'failed') reject(new SetupError(message.message))
         else if (message.type === 'draining') events.draining()
+        else if (message.type === 'hosting') this.hostsJobs = message.jobs > 0
+        else if (message.type === 'job') events.job(message.event)
       })
       void this.ended.then((how) =>
         reject(new SetupError(`the process of pool "${spec.pool.name}" ${how} while starting`)),
@@ -72,10 +77,20 @@ export class PoolProcess {
     if (this.child.connected) this.child.send(message, () => undefined)
   }
 
-  async drain(): Promise<void> {
+  /** With `keepJobs` the process stays, taking no calls, for as long as its jobs run. */
+  async drain(keepJobs = false): Promise<void> {
     const { drainMs, graceMs } = this.spec.limits
-    this.send({ type: 'drain' })
-    const timer = setTimeout(() => this.kill(), drainMs + graceMs + EXIT_ALLOWANCE_MS)
+    this.send({ type: 'drain', keepJobs })
+    let hadJobs = this.hostsJobs
+    const timer = setTimeout(
+      () => {
+        // One more period after its last job, in which to store how that ended.
+        if (keepJobs && (hadJobs || this.hostsJobs)) timer.refresh()
+        else this.kill()
+        hadJobs = this.hostsJobs
+      },
+      drainMs + 2 * graceMs + EXIT_ALLOWANCE_MS,
+    )
     await this.ended
     clearTimeout(timer)
   }

@@ -1,4 +1,5 @@
 import type { Config, Limits, NatsConfig, PoolConfig } from '../config/types.ts'
+import type { JobEvent, JobStop } from '../jobs/types.ts'
 import type { SourceSnapshot } from '../plugins/sources.ts'
 import type { PoolReport } from '../telemetry/reports.ts'
 
@@ -24,7 +25,8 @@ export function poolSpec(config: Config, pool: PoolConfig, link: 'nats' | 'ipc')
 export type ToPoolProcess =
   | Uint8Array
   | { type: 'start'; id: string; spec: PoolSpec; exportsSpans: boolean }
-  | { type: 'drain' }
+  | { type: 'drain'; keepJobs: boolean }
+  | { type: 'stop-job'; stop: JobStop }
   | { type: 'measure' }
 
 export type FromPoolProcess =
@@ -34,3 +36,7 @@ export type FromPoolProcess =
   | { type: 'telemetry'; report: PoolReport }
   /** It takes no more calls and will exit, so its successor can start now. */
   | { type: 'draining' }
+  /** How many live jobs it has. */
+  | { type: 'hosting'; jobs: number }
+  /** Only from an embedded pool, whose jobs its coordinator stores. */
+  | { type: 'job'; event: JobEvent }

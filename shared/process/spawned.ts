@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
 import { setTimeout as delay } from 'node:timers/promises'
+import { tokenOf } from '../jobs/format.ts'
 
 /**
  * Finds and ends the processes that tools started, through Linux's /proc. Elsewhere nothing is found, and only the
@@ -8,6 +9,11 @@ import { setTimeout as delay } from 'node:timers/promises'
  * Every thread puts `<pool boot id>.<thread number>.` in this variable. Children inherit it however far they detach.
  */
 export const OWNER_VARIABLE = 'TOOLFLEET_OWNER'
+
+/** What a thread's marker becomes while it starts a job. With no `id`, the start of every such marker. */
+export function jobMarker(threadMarker: string, id = ''): string {
+  return `${threadMarker}job.${tokenOf(id)}`
+}
 
 const TICKS_PER_SECOND = 100
 const MAX_ROUNDS = 50
@@ -19,6 +25,8 @@ export interface Owner {
   taskId?: number | undefined
   /** Spares the processes that are older than this many milliseconds, with their descendants. */
   maxAgeMs?: number
+  /** Spares the processes whose marker starts with this. */
+  spare?: string | undefined
 }
 
 interface ProcessEntry {
@@ -59,12 +67,13 @@ function liveProcesses(): ProcessEntry[] {
   return entries
 }
 
-function findSpawned({ marker, taskId }: Owner, sinceTicks: number): number[] {
+function findSpawned({ marker, taskId, spare }: Owner, sinceTicks: number): number[] {
   const all = liveProcesses()
   const older = new Set(all.filter((entry) => entry.startedTicks < sinceTicks).map((entry) => entry.pid))
-  const candidates = all.filter((entry) => !older.has(entry.pid))
+  const hasMarker = (pid: number, start: string) => read(`/proc/${pid}/environ`).includes(`${OWNER_VARIABLE}=${start}`)
+  const candidates = all.filter((entry) => !older.has(entry.pid) && !(spare && hasMarker(entry.pid, spare)))
   const children = taskId ? read(`/proc/self/task/${taskId}/children`).split(' ').map(Number) : []
-  const isMarked = (pid: number) => read(`/proc/${pid}/environ`).includes(`${OWNER_VARIABLE}=${marker}`)
+  const isMarked = (pid: number) => hasMarker(pid, marker)
   const servesOlder = ({ parent }: ProcessEntry) => older.has(parent) && isMarked(parent)
   const found = new Set(
     candidates

@@ -1,3 +1,4 @@
+import type { JobEvent } from '../jobs/types.ts'
 import { log } from '../log.ts'
 import { tallyOf } from '../telemetry/pool-monitor.ts'
 import { EVERYONE } from '../wire/link.ts'
@@ -10,6 +11,8 @@ const STABLE_AFTER_MS = 10_000
 export interface SupervisorEvents {
   /** Only an embedded pool sends frames this way. */
   frame?(frame: Uint8Array): void
+  /** Only an embedded pool reports its jobs this way. */
+  job?(event: JobEvent, from: PoolProcess): void
   gone(workerId: string, reason: string): void
 }
 
@@ -78,7 +81,7 @@ export class PoolSupervisor {
   /** Drains the current process, and starts no other until the next `commit`. */
   suspend(): void {
     clearTimeout(this.restartTimer)
-    void this.current?.drain()
+    void this.current?.drain(true)
     this.current = undefined
     this.currentServes = false
   }
@@ -98,6 +101,7 @@ export class PoolSupervisor {
         if (held) held.push(frame)
         else this.events.frame?.(frame)
       },
+      job: (event) => this.events.job?.(event, child),
       draining: () => this.restart(child, spec, 'is draining'),
     })
     this.processes.set(child.id, child)

@@ -32,6 +32,8 @@ export interface CallExtras {
   rootCallId?: string
   hasParent?: true
   traceparent?: string
+  /** The live jobs of its agent, and those with no owner, so that `jobs.start` can refuse at once. */
+  jobs?: [owned: number, ownerless: number]
 }
 
 export interface WireAgent {

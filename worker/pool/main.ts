@@ -28,7 +28,8 @@ async function exit(): Promise<void> {
 
 process.on('message', (message: ToPoolProcess) => {
   if (message instanceof Uint8Array) return pool?.receive(message)
-  if (message.type === 'drain') return void (pool?.drain() ?? exit())
+  if (message.type === 'stop-job') return pool?.stopJob(message.stop)
+  if (message.type === 'drain') return void (pool?.drain(message.keepJobs) ?? exit())
   if (message.type === 'measure') return pool?.measure()
   setEnvironmentData(EXPORTS_SPANS, message.exportsSpans)
   marker = `${message.id}.`

@@ -1,13 +1,17 @@
 import { hostname } from 'node:os'
 import { performance } from 'node:perf_hooks'
 import { setTimeout as delay } from 'node:timers/promises'
+import type { JobStop } from '../../shared/jobs/types.ts'
 import { Broker } from '../../shared/nats/broker.ts'
 import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
 import type { FromPoolProcess, PoolSpec } from '../../shared/process/pool-spec.ts'
 import { SetupError } from '../../shared/setup-error.ts'
 import { createHost } from '../../shared/wire/host.ts'
 import { type Link, MAX_FRAME_BYTES } from '../../shared/wire/link.ts'
+import { JobRoom } from '../job-room.ts'
 import { type Offer, PoolServer } from '../sessions/server.ts'
+import type { PoolJobs } from './pool-jobs.ts'
+import { threadCeiling } from './thread-set.ts'
 import { ThreadPool } from './thread-pool.ts'
 
 /** Shared calls that one coordinator may have here at once. */
@@ -28,7 +32,10 @@ export class Pool {
   private server: PoolServer | undefined
   private broker: Broker | undefined
   private contracts: string[] = []
+  private jobs: PoolJobs | undefined
   private draining = false
+  private endJobs!: () => void
+  private readonly jobsMustEnd = new Promise<void>((resolve) => (this.endJobs = resolve))
 
   constructor(id: string, spec: PoolSpec, parent: Parent) {
     this.id = id
@@ -39,7 +46,10 @@ export class Pool {
   /** Resolves, with its plugins' files, once it is serving. */
   async start(): Promise<SourceSnapshot> {
     const { id, host, spec } = this
+    // Each job may keep a thread, and calls must still have theirs.
+    const room = spec.jobs && JobRoom.create(threadCeiling(spec.pool) - spec.pool.maxThreads)
     const [, link] = await Promise.all([this.startThreads(), this.connect()])
+    if (room) await this.hostJobs(room)
     const announceMs = spec.limits.workerLostMs / 5
     const server = new PoolServer({ id, link, host, executor: this.threadPool!, offer: this.offer(), announceMs })
     this.server = server
@@ -59,8 +69,14 @@ export class Pool {
     this.threadPool?.reporter.measure(this.threadPool.threads.all, this.spec.pool.maxThreads)
   }
 
-  async drain(): Promise<void> {
+  stopJob(stop: JobStop): void {
+    this.jobs?.host.stop(stop)
+  }
+
+  /** With `keepJobs` it stays for as long as its jobs run. Otherwise they get `drainMs`, as calls do. */
+  async drain(keepJobs = false): Promise<void> {
     const { server, threadPool } = this
+    if (!keepJobs) setTimeout(this.endJobs, this.spec.limits.drainMs)
     if (this.draining) return
     this.draining = true
     this.parent.send({ type: 'draining' })
@@ -70,10 +86,19 @@ export class Pool {
       server.close()
       // Closing the sessions fired the signals of whatever was still running.
       for (const until = performance.now() + graceMs; threadPool.isBusy && performance.now() < until; ) await delay(10)
+      await this.jobs?.drain(this.jobsMustEnd)
       await Promise.all([threadPool.unloadAll(graceMs), this.broker?.close()])
       await threadPool.reporter.flush()
     }
     this.parent.exit()
+  }
+
+  private async hostJobs(room: JobRoom): Promise<void> {
+    const { PoolJobs } = await import('./pool-jobs.ts')
+    const { id, spec, broker, parent } = this
+    const threads = this.threadPool!.jobThreads
+    this.jobs = new PoolJobs({ id, spec, room, threads, broker, send: (message) => parent.send(message) })
+    this.threadPool!.jobs = this.jobs.host
   }
 
   private startThreads(): Promise<void> {

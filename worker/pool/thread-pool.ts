@@ -8,6 +8,7 @@ import type { Executor, PoolCall } from '../sessions/executor.ts'
 import { PoolReporter } from '../telemetry/pool-reporter.ts'
 import { type FromThread, OUTCOME_ROW } from '../thread-protocol.ts'
 import { CallTable } from './call-table.ts'
+import type { JobHost, JobThreads } from './job-host.ts'
 import { Scheduler } from './scheduler.ts'
 import { endingOfStopped, Stopper } from './stopper.ts'
 import type { PoolThread, ThreadEvents } from './thread.ts'
@@ -28,6 +29,8 @@ type MessageOf<T> = Extract<FromThread, { type: T }>
 export class ThreadPool implements Executor, ThreadEvents {
   readonly threads: ThreadSet
   readonly reporter: PoolReporter
+  /** Present under `jobs: true`. */
+  jobs: JobHost | undefined
   private readonly config: PoolConfig
   private readonly events: ThreadPoolEvents
   private readonly table = new CallTable()
@@ -47,6 +50,20 @@ export class ThreadPool implements Executor, ThreadEvents {
     this.scheduler = new Scheduler(this.table, this.threads, config, (deadline) => this.stopper.watchDeadline(deadline))
     this.stopper = new Stopper(this.table, this.threads, this.scheduler)
     this.threads.grow(1)
+  }
+
+  get jobThreads(): JobThreads {
+    return {
+      pinned: (thread) => {
+        if (thread.agent === undefined && this.scheduler.reclaim(thread).length > 0) this.scheduler.schedule()
+      },
+      unpinned: (thread) => {
+        this.stopper.endIfRetired(thread)
+        this.afterProgress()
+      },
+      retire: (thread) => this.stopper.retire(thread),
+      kill: (thread) => this.stopper.kill(thread),
+    }
   }
 
   get isBusy(): boolean {
@@ -106,6 +123,10 @@ export class ThreadPool implements Executor, ThreadEvents {
       case 'dropped':
       case 'span':
         return this.reporter.take(thread, message)
+      case 'job':
+        return this.jobs?.take(thread, message.event)
+      case 'job-unwanted':
+        return this.jobs?.stop({ id: message.id })
       default:
         return this.forward(thread, message)
     }
@@ -125,6 +146,7 @@ export class ThreadPool implements Executor, ThreadEvents {
       else if (call.stopReason) this.stopper.end(call, endingOfStopped(call))
       else this.stopper.end(call, blame === undefined ? 'lost' : 'crashed', blame ?? reason)
     }
+    this.jobs?.threadEnded(thread, reason, stuck)
     if (stuck) this.events.stuck()
     if (this.offered !== undefined) this.threads.keepMinimum()
     this.afterProgress()

@@ -16,6 +16,8 @@ const IDLE_THREAD_MS = 60_000
 /** Starting is all computation, so more starts at once only make each of them later. */
 const PARALLEL_STARTS = Math.max(2, availableParallelism())
 
+export const threadCeiling = ({ maxThreads }: PoolConfig): number => maxThreads * 4 + 16
+
 /** A pool's threads: how many there are, and when more may start. Piscina makes, limits and terminates them. */
 export class ThreadSet {
   readonly all: PoolThread[] = []
@@ -41,7 +43,7 @@ export class ThreadSet {
     this.startMs = limits.startMs
     this.slots = slots
     this.events = events
-    this.ceiling = config.maxThreads * 4 + 16
+    this.ceiling = threadCeiling(config)
     this.piscina = new Piscina({
       filename: require.resolve('#pool-thread'),
       minThreads: 0,

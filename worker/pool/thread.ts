@@ -5,7 +5,7 @@ import type { Piscina } from 'piscina'
 import { LinkedList } from '../../shared/collections/linked-list.ts'
 import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import { overdue } from '../../shared/plugins/deadline.ts'
-import { endSpawned } from '../../shared/process/spawned.ts'
+import { endSpawned, jobMarker } from '../../shared/process/spawned.ts'
 import { Journal } from '../journal.ts'
 import type { PoolCall } from '../sessions/executor.ts'
 import type { Slots } from '../slots.ts'
@@ -175,7 +175,13 @@ export class PoolThread {
   }
 
   endProcesses(maxAgeMs?: number): Promise<void> {
-    return endSpawned({ marker: this.marker, taskId: this.taskId, maxAgeMs })
+    // Only the end of the thread is also the end of its jobs.
+    const spare = this.pins > 0 && this.state !== 'dying' ? jobMarker(this.marker) : undefined
+    return endSpawned({ marker: this.marker, taskId: this.taskId, maxAgeMs, spare })
+  }
+
+  endJobProcesses(id: string): Promise<void> {
+    return endSpawned({ marker: jobMarker(this.marker, id) })
   }
 
   /** A thread inside `execSync` dies only when its child does. The port closes after its last message. */

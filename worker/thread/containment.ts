@@ -1,5 +1,6 @@
 import { describeThrown } from '../../shared/contract/errors.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
+import type { ThreadJobs } from './jobs-service.ts'
 import type { Outbox } from './outbox.ts'
 import type { Runner } from './runner.ts'
 import { currentCall } from './thread-call.ts'
@@ -11,7 +12,7 @@ const EXITING = new Error('process.exit was called in a tool')
  * Left to Node, an uncaught error or a `process.exit` ends the thread and fails whichever calls are on it. Here only
  * the call that it came from fails. The thread, whose state is now unknown, is replaced once the others have finished.
  */
-export function containCrashes(runner: Runner, outbox: Outbox): void {
+export function containCrashes(runner: Runner, outbox: Outbox, jobs: ThreadJobs): void {
   const exitThread = process.exit.bind(process)
 
   function report(what: string): void {
@@ -24,6 +25,7 @@ export function containCrashes(runner: Runner, outbox: Outbox): void {
     )
     runner.halt()
     if (isLive) runner.disown(call)
+    jobs.abandonJobsOf(call, reason)
     outbox.flush()
     outbox.post({ type: 'crashed', slot: call?.slot ?? 0, ticket: isLive ? call.ticket : 0, reason })
   }

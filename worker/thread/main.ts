@@ -12,6 +12,7 @@ import { offerTracing } from '../telemetry/thread-spans.ts'
 import type { ThreadTask, ToThread } from '../thread-protocol.ts'
 import { threadApproval } from './approval-service.ts'
 import { containCrashes } from './containment.ts'
+import { ThreadJobs } from './jobs-service.ts'
 import { Outbox } from './outbox.ts'
 import { Requests } from './requests.ts'
 import { Runner } from './runner.ts'
@@ -26,7 +27,8 @@ export default async function serve(task: ThreadTask): Promise<never> {
   const registry = new ThreadRegistry()
   const runner = new Runner(new Slots(task.slots), outbox, registry, requests)
   let mounted: MountedPlugins | undefined
-  containCrashes(runner, outbox)
+  const jobs = new ThreadJobs(outbox, requests)
+  containCrashes(runner, outbox, jobs)
   offerTracing(outbox)
   const writeLog = captureOutput(outbox)
 
@@ -34,12 +36,14 @@ export default async function serve(task: ThreadTask): Promise<never> {
     if (message.type === 'run') runner.run(message)
     else if (message.type === 'stop') runner.stop(message.ticket)
     else if (message.type === 'answer') requests.answer(message.request, JSON.parse(message.json) as Answer)
+    else if (message.type === 'stop-job') jobs.stop(message.stop)
     else if (message.type === 'ping') outbox.post({ type: 'pong' })
     else void mounted?.unmount().then(() => outbox.post({ type: 'unloaded' }))
   })
 
   try {
     const root = createRoot(registry, requests)
+    root.provide('jobs', jobs)
     const importer = new PluginImporter(process.cwd(), task.sources)
     mounted = new MountedPlugins(root, task.startMs)
     mounted.add(root, await importer.importAll(task.plugins, task.startMs))

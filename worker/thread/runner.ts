@@ -96,6 +96,7 @@ export class Runner {
 
   private finish(call: ThreadCall, outcome: Outcome): void {
     if (call.ended) return
+    if (call.hold) return void this.finishAfterHold(call, outcome)
     call.closeReports()
     this.disown(call)
     const micros = Math.ceil((performance.now() - call.startedAt) * 1000)
@@ -115,6 +116,13 @@ export class Runner {
     this.dedicated = undefined
     this.advanceLine()
     if (!this.dedicated) outbox.flush()
+  }
+
+  private async finishAfterHold(call: ThreadCall, outcome: Outcome): Promise<void> {
+    const { hold } = call
+    call.hold = undefined
+    const error = await hold
+    this.finish(call, error ? call.failed(describeThrown(error)) : outcome)
   }
 }
 

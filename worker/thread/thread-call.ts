@@ -39,6 +39,8 @@ export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
   span: CallSpan | undefined
   log: CallLog | undefined
   private progress: ProgressGate | undefined
+  /** Its result waits for this, and is replaced by the error that this may give. */
+  hold: Promise<Error | undefined> | undefined
   private readonly slots: Slots
   private readonly outbox: Outbox
 

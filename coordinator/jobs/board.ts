@@ -1,0 +1,241 @@
+import {
+  FORMAT_VERSION,
+  type JobMark,
+  type JobRecord,
+  markKey,
+  parseDocument,
+  parseRecord,
+  placeOf,
+  RETENTION_MS,
+} from '../../shared/jobs/format.ts'
+import type { JobStore, StateChange } from '../../shared/jobs/store.ts'
+import type { JobStop } from '../../shared/jobs/types.ts'
+import { log } from '../../shared/log.ts'
+import { Job, joinMarks } from './job.ts'
+import { type OutputSlice, readOutput } from './output.ts'
+
+const TICK_MS = 100
+const MAX_FINISHED_JOBS = 10_000
+/** How much of its allowed silence a job may have used up before it was first seen. The rest covers a broker's restart. */
+const SILENCE_CREDITED = 0.6
+const MAX_REASON_LENGTH = 1024
+
+export type JobChange = 'started' | 'output' | 'stopping' | 'ended'
+
+/** The jobs that this very process hosts. They need no heartbeat and no broker to be stopped. */
+export interface OwnJobs {
+  host: string
+  stop(stop: JobStop): void
+}
+
+/** Every job of the fleet, kept current from the store. It also notices hosts that have gone silent. */
+export class JobBoard {
+  readonly watchers = new Set<(job: Job, change: JobChange) => void>()
+  readonly live = new Set<Job>()
+  private readonly store: JobStore
+  private readonly own: OwnJobs | undefined
+  private readonly byId = new Map<string, Job>()
+  private readonly byPlace = new Map<string, Job>()
+  /** In the order in which they ended. */
+  private readonly finished = new Set<Job>()
+  /** A heartbeat moves a record behind its mark in the store, so on a replay the mark can come first. */
+  private readonly earlyMarks = new Map<string, JobMark>()
+  private readonly givingUp = new Set<Job>()
+  private readonly waiters = new Map<string, Set<() => void>>()
+  private ticker: NodeJS.Timeout | undefined
+
+  constructor(store: JobStore, own?: OwnJobs) {
+    this.store = store
+    this.own = own
+  }
+
+  /** Resolves once no job is shown as running whose host died while nobody watched. */
+  async open(): Promise<void> {
+    await this.store.watch((change) => this.take(change))
+    const now = await this.store.sync()
+    this.ticker = setInterval(() => this.tick(), TICK_MS).unref()
+    const doubts = [...this.live].map(async (job) => {
+      const { storedAt, record } = job
+      job.silentMs = Math.min(now - storedAt, record.lostAfterMs * SILENCE_CREDITED)
+      if (now - storedAt < record.lostAfterMs) return
+      await this.until(record.id, () => !job.isLive || job.storedAt !== storedAt, record.lostAfterMs)
+    })
+    await Promise.all(doubts)
+  }
+
+  close(): void {
+    clearInterval(this.ticker)
+    this.store.close()
+  }
+
+  /** Catches up with all that any host or coordinator has stored. */
+  async sync(): Promise<void> {
+    await this.store.sync()
+  }
+
+  find(id: string): Job | undefined {
+    const job = this.byId.get(id)
+    return job?.mark.forgotten ? undefined : job
+  }
+
+  /** Oldest first. */
+  list(): Job[] {
+    const jobs = [...this.byId.values()].filter((job) => !job.mark.forgotten)
+    return jobs.toSorted((a, b) => a.record.startedAt - b.record.startedAt)
+  }
+
+  /** Looks again at each news of job `id`, until `isMet`, the timeout or the signal. Gives the last look. */
+  until(id: string, isMet: () => boolean, timeoutMs: number, signal?: AbortSignal): Promise<boolean> {
+    return new Promise((resolve) => {
+      if (isMet() || signal?.aborted) return resolve(isMet())
+      const waiters = this.waiters.get(id) ?? new Set()
+      const look = () => isMet() && finish()
+      const finish = () => {
+        clearTimeout(timer)
+        signal?.removeEventListener('abort', finish)
+        waiters.delete(look)
+        if (waiters.size === 0) this.waiters.delete(id)
+        resolve(isMet())
+      }
+      const timer = setTimeout(finish, timeoutMs)
+      signal?.addEventListener('abort', finish)
+      this.waiters.set(id, waiters.add(look))
+    })
+  }
+
+  output(job: Job, from: number): Promise<OutputSlice> {
+    return readOutput(this.store, job.record, from)
+  }
+
+  /** The output that nobody has consumed. Of readers at the same moment, on any coordinators, one gets each part. */
+  async consume(job: Job): Promise<OutputSlice> {
+    let slice!: OutputSlice
+    await this.amend(job, async ({ read = 0 }) => {
+      slice = await this.output(job, read)
+      return slice.next > read ? { read: slice.next } : undefined
+    })
+    return slice
+  }
+
+  /** It shows as `stopping` at once. When this resolves the request is stored, and is repeated until its host obeys. */
+  stop(job: Job, reason: string | undefined): Promise<void> {
+    const noting = this.note(job, { stop: { reason: reason?.slice(0, MAX_REASON_LENGTH) } })
+    this.sendStop(job)
+    return noting
+  }
+
+  /** Adds to a job's mark: here at once, and in the store by the time that this resolves. */
+  note(job: Job, addition: Partial<JobMark>): Promise<void> {
+    this.change(job, () => job.joinMark(addition))
+    return this.amend(job, () => addition)
+  }
+
+  /** Takes a record from the store or, for one that has just started here, ahead of it. */
+  takeRecord(record: JobRecord, storedAt: number): void {
+    const place = placeOf(record)
+    const known = this.byId.get(record.id)
+    if (known && known.record.home !== record.home) return
+    const job = known ?? new Job(record)
+    job.storedAt = storedAt
+    job.silentMs = 0
+    if (known) {
+      // A write that was given up as lost can still arrive, after a later one.
+      const isStale = job.record.status !== 'running' || record.outputEnd < job.record.outputEnd
+      this.change(job, () => (job.record = isStale ? job.record : record))
+    } else {
+      job.joinMark(this.earlyMarks.get(place) ?? {})
+      this.earlyMarks.delete(place)
+      this.byId.set(record.id, job)
+      this.byPlace.set(place, job)
+      ;(job.isLive ? this.live : this.finished).add(job)
+      this.announce(job, job.isLive ? ['started'] : ['started', 'ended'])
+    }
+    if (job.record.status === 'running' && job.status !== 'running') this.sendStop(job)
+  }
+
+  private take({ key, json, storedAt }: StateChange): void {
+    if (key.startsWith('state.record.')) {
+      const record = parseRecord(key, json)
+      if (record) this.takeRecord(record, storedAt)
+      else log().warn({ key }, `ignored a stored job that is not a record of version ${FORMAT_VERSION}`)
+      return
+    }
+    const place = key.slice('state.mark.'.length)
+    const mark = parseDocument<JobMark>(json)
+    const job = this.byPlace.get(place)
+    if (mark && job) this.change(job, () => job.joinMark(mark))
+    else if (mark) this.earlyMarks.set(place, mark)
+  }
+
+  private change(job: Job, apply: () => unknown): void {
+    const { status, isLive, record } = job
+    apply()
+    const changes: JobChange[] = job.record.outputEnd > record.outputEnd ? ['output'] : []
+    if (isLive && !job.isLive) {
+      this.live.delete(job)
+      this.finished.add(job)
+      changes.push('ended')
+    } else if (isLive && job.status !== status) {
+      changes.push('stopping')
+    }
+    this.announce(job, changes)
+  }
+
+  private announce(job: Job, changes: JobChange[]): void {
+    for (const look of this.waiters.get(job.record.id) ?? []) look()
+    for (const change of changes) for (const watcher of this.watchers) watcher(job, change)
+  }
+
+  private sendStop({ record, mark }: Job): void {
+    const stop = { id: record.id, reason: mark.stop ? mark.stop.reason : 'its worker was given up for lost' }
+    if (record.host === this.own?.host) this.own.stop(stop)
+    else this.store.sendStop(record, stop)
+  }
+
+  private async amend(
+    job: Job,
+    decide: (stored: JobMark) => Partial<JobMark> | undefined | Promise<Partial<JobMark> | undefined>,
+  ): Promise<void> {
+    const key = markKey(job.record)
+    for (;;) {
+      const stored = await this.store.get(key)
+      const mark = parseDocument<JobMark>(stored?.json) ?? { v: FORMAT_VERSION }
+      const addition = await decide(mark)
+      if (!addition) return
+      const next = joinMarks(mark, addition)
+      if (await this.store.swap(key, JSON.stringify(next), stored?.revision ?? 0))
+        return this.change(job, () => job.joinMark(next))
+    }
+  }
+
+  /** Ticks are counted, not timed: time in which this process did not run is no sign of a silent host. */
+  private tick(): void {
+    for (const job of this.live) {
+      if (job.record.host === this.own?.host) continue
+      job.silentMs = this.store.connected ? job.silentMs + TICK_MS : 0
+      if (job.silentMs > job.record.lostAfterMs && !this.givingUp.has(job)) void this.giveUp(job)
+    }
+    for (const job of this.finished) {
+      if (this.finished.size <= MAX_FINISHED_JOBS && Date.now() - job.finishedAt! < RETENTION_MS) break
+      this.finished.delete(job)
+      this.byId.delete(job.record.id)
+      this.byPlace.delete(placeOf(job.record))
+      // What cannot be removed now expires by itself.
+      this.store.remove(job.record).catch(() => undefined)
+    }
+  }
+
+  private async giveUp(job: Job): Promise<void> {
+    this.givingUp.add(job)
+    try {
+      // The silence must be the host's, and not that of a store that takes no writes or is slow to report them.
+      await this.store.sync()
+      await this.amend(job, () =>
+        job.isLive && job.silentMs > job.record.lostAfterMs ? { lostAt: Date.now() } : undefined,
+      )
+    } catch {
+      job.silentMs = 0
+    }
+    this.givingUp.delete(job)
+  }
+}

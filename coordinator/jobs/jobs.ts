@@ -1,0 +1,182 @@
+import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
+import type { ToolAgent } from '../../shared/contract/types.ts'
+import { checkStart } from '../../shared/jobs/running-job.ts'
+import type { JobStore } from '../../shared/jobs/store.ts'
+import type { JobCounts, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
+import { log } from '../../shared/log.ts'
+import type { Fleet } from '../fleet.ts'
+import { ScopedListeners } from '../tools/listeners.ts'
+import { scopeOf } from '../tools/scope.ts'
+import { JobBoard, type JobChange } from './board.ts'
+import { HostedJobs } from './hosted.ts'
+import type { Job } from './job.ts'
+import { withDropNotice } from './output.ts'
+
+/** What stopping a job by force may take, beyond `graceMs`. */
+const KILL_ALLOWANCE_MS = 3000
+
+export type Caller = Pick<ToolAgent, 'id'> | undefined
+
+/** Jobs as agents see them: each only its own, and those with no owner. */
+export class Jobs {
+  readonly board: JobBoard
+  readonly hosted: HostedJobs
+  private readonly fleet: Fleet
+  /** The owners of the live jobs that were started through this coordinator. */
+  private readonly owners = new Map<string, ToolAgent>()
+  private readonly liveByOwner = new Map<string | undefined, Set<Job>>()
+  private readonly doneListeners: ScopedListeners<'fleet/job-done'>
+  private readonly changeListeners: ScopedListeners<'fleet/jobs-changed'>
+  private readonly waitedFor = new Map<Job, number>()
+
+  constructor(fleet: Fleet, store: JobStore) {
+    this.fleet = fleet
+    this.hosted = new HostedJobs(fleet, store)
+    this.board = new JobBoard(store, this.hosted)
+    this.hosted.onStarted = (record) => this.board.takeRecord(record, Date.now())
+    this.doneListeners = new ScopedListeners(fleet.ctx, 'fleet/job-done')
+    this.changeListeners = new ScopedListeners(fleet.ctx, 'fleet/jobs-changed')
+    this.board.watchers.add((job, change) => this.follow(job, change))
+  }
+
+  start(spec: JobStart): string {
+    const { owner } = spec
+    checkStart(spec, (agent) => scopeOf(agent)?.disposed === false, this.liveCount(owner?.id))
+    const id = this.hosted.start(spec, { agent: owner })
+    if (owner) this.owners.set(id, owner)
+    return id
+  }
+
+  /** Undefined if both are 0. */
+  counts(agent: Caller): JobCounts | undefined {
+    if (this.liveByOwner.size === 0) return undefined
+    const counts: JobCounts = [agent ? this.liveCount(agent.id) : 0, this.liveCount(undefined)]
+    return counts[0] + counts[1] > 0 ? counts : undefined
+  }
+
+  /** Resolves once a job that a call has started on a thread is in the store, and so is safe to name in a result. */
+  async confirm(id: string, agent: ToolAgent | undefined, signal: AbortSignal): Promise<void> {
+    const { board } = this
+    const isKnown = await board.until(id, () => board.find(id) !== undefined, this.fleet.config.limits.leaseMs, signal)
+    if (!isKnown && !signal.aborted)
+      throw new Error("its worker could not store it; see that worker's log, and its permissions on the broker")
+    const job = board.find(id)
+    if (agent && job?.isLive && job.record.owner === agent.id) this.owners.set(id, agent)
+  }
+
+  list(caller: Caller): JobSnapshot[] {
+    return this.board.list().flatMap((job) => (mayUse(job, caller) ? job.snapshot() : []))
+  }
+
+  find(id: string, caller: Caller): Job {
+    const job = this.board.find(id)
+    if (!job) throw new Error(`unknown job ${id}`)
+    if (!mayUse(job, caller)) throw new Error(`job ${id} belongs to another session`)
+    return job
+  }
+
+  async read(id: string, caller: Caller): Promise<{ text: string; snapshot: JobSnapshot }> {
+    await this.board.sync()
+    const job = this.find(id, caller)
+    // Taken first: a reader who is told of the end must also have been given the last of the output.
+    const { isLive } = job
+    if (!isLive) await this.report(job)
+    const snapshot = job.snapshot()
+    const slice = await (job.record.streams ? this.board.consume(job) : this.board.output(job, 0))
+    return { text: withDropNotice(slice), snapshot }
+  }
+
+  /** `stored` resolves once the request will outlive this coordinator. */
+  kill(
+    id: string,
+    caller: Caller,
+    reason?: string,
+  ): { outcome: 'requested' | 'already-finished'; stored: Promise<void> } {
+    const job = this.find(id, caller)
+    const outcome = job.isLive ? 'requested' : 'already-finished'
+    const stored = Promise.all([this.report(job), job.isLive && this.board.stop(job, reason)]).then(() => undefined)
+    stored.catch((error: Error) => log().warn({ job: id }, `could not store the kill of a job: ${error.message}`))
+    return { outcome, stored }
+  }
+
+  async wait(id: string, timeoutMs: number, caller: Caller, signal?: AbortSignal): Promise<JobSnapshot> {
+    if (!this.board.find(id)) await this.board.sync()
+    const job = this.find(id, caller)
+    if (!(Number.isFinite(timeoutMs) && timeoutMs > 0))
+      throw new Error(
+        `invalid wait timeout: expected a positive number of milliseconds, got ${JSON.stringify(timeoutMs)}`,
+      )
+    this.waitedFor.set(job, (this.waitedFor.get(job) ?? 0) + 1)
+    const hasEnded = await this.board.until(id, () => !job.isLive, Math.min(timeoutMs, MAX_TIMER_MS), signal)
+    const others = this.waitedFor.get(job)! - 1
+    if (others > 0) this.waitedFor.set(job, others)
+    else this.waitedFor.delete(job)
+    if (hasEnded) await this.report(job)
+    else if (signal?.aborted) throw new Error('wait aborted')
+    return job.snapshot()
+  }
+
+  async disposeOwner({ id }: ToolAgent): Promise<void> {
+    const owned = this.board.list().filter((job) => job.record.owner === id)
+    await this.stopAll(owned, 'owner disposed')
+    await Promise.allSettled(owned.map((job) => this.board.note(job, { forgotten: true })))
+  }
+
+  /** Jobs on workers go on. Those that this coordinator hosts cannot. */
+  async close(): Promise<void> {
+    const { board, hosted } = this
+    const own = [...board.live].filter((job) => job.record.host === hosted.host)
+    await this.stopAll(own, 'jobs service disposed')
+    await hosted.writer.close(this.fleet.config.limits.graceMs)
+    board.close()
+  }
+
+  private async stopAll(jobs: Job[], reason: string): Promise<void> {
+    const waitMs = this.fleet.config.limits.graceMs + KILL_ALLOWANCE_MS
+    await Promise.all(
+      jobs.map(async (job) => {
+        const { id, owner } = job.record
+        if (!job.isLive) return
+        this.kill(id, owner === undefined ? undefined : { id: owner }, reason)
+        await this.board.until(id, () => !job.isLive, waitMs)
+      }),
+    )
+  }
+
+  private liveCount(owner: string | undefined): number {
+    return this.liveByOwner.get(owner)?.size ?? 0
+  }
+
+  private async report(job: Job): Promise<void> {
+    if (!job.mark.reported) await this.board.note(job, { reported: true })
+  }
+
+  private follow(job: Job, change: JobChange): void {
+    if (change === 'output') return
+    const { id, owner: ownerId } = job.record
+    const live = this.liveByOwner.get(ownerId) ?? new Set()
+    if (job.isLive) this.liveByOwner.set(ownerId, live.add(job))
+    else if (live.delete(job) && live.size === 0) this.liveByOwner.delete(ownerId)
+
+    const snapshot = { ...job.snapshot(), ...(this.waitedFor.has(job) && { reported: true }) }
+    // Later, so that a job's owner is known by then, and a listener cannot disturb the change that it hears of.
+    setImmediate(() => {
+      const owner = this.owners.get(id)
+      if (change === 'ended') this.owners.delete(id)
+      const scope = scopeOf(owner) ?? this.fleet.runtime.registry.global
+      for (const listener of this.changeListeners.for(scope)) void notify(() => listener(owner))
+      if (change !== 'ended') return
+      for (const listener of this.doneListeners.for(scope)) void notify(() => listener(snapshot, owner))
+    })
+  }
+}
+
+const mayUse = ({ record }: Job, caller: Caller) => record.owner === undefined || record.owner === caller?.id
+
+async function notify(listener: () => unknown): Promise<void> {
+  try {
+    await listener()
+  } catch (error) {
+    log().warn(`a listener for jobs failed: ${(error as Error | undefined)?.message}`)
+  }
+}

@@ -1,0 +1,74 @@
+import type { ToolAgent } from '../contract/types.ts'
+
+export type JobEnding = 'completed' | 'killed' | 'failed'
+export type JobStatus = 'running' | 'stopping' | JobEnding
+
+export interface JobOutcome {
+  status: JobEnding
+  detail?: string
+  /** The whole output of a job that has no `readOutput`. */
+  output?: string
+}
+
+export interface JobHooks {
+  cancel(reason?: string): void
+  done: Promise<JobOutcome>
+  /** Gives the output since its last call. */
+  readOutput?(): string
+}
+
+export interface JobStart {
+  /** Starts the job's id. */
+  kind: string
+  label: string
+  /** Absent: every agent may read and kill it. */
+  owner?: ToolAgent | undefined
+  /** Bounds the text that `job_output` and `job_kill` show a model. */
+  outputLimitBytes?: number | undefined
+  run(): JobHooks
+}
+
+export interface JobSnapshot {
+  id: string
+  kind: string
+  label: string
+  outputLimitBytes?: number
+  /** The id of the agent that owns it. */
+  ownerSession?: string
+  status: JobStatus
+  detail?: string
+  /** Milliseconds since the epoch. */
+  startedAt: number
+  finishedAt?: number
+  /** Whether its owner has asked for its end, or has seen it. */
+  reported: boolean
+}
+
+/** What is fixed when a job starts. */
+export interface JobHeader {
+  id: string
+  kind: string
+  label: string
+  owner?: string | undefined
+  outputLimitBytes?: number | undefined
+  /** Whether its output comes while it runs, and is consumed by reading. */
+  streams: boolean
+  startedAt: number
+  /** The call that started it. */
+  callId?: string | undefined
+}
+
+/** What the code that runs a job tells the process that stores it. The first `ended` holds. */
+export type JobEvent =
+  | { type: 'started'; id: string; header: JobHeader }
+  /** `skipped` characters came before `text`, and are not kept. */
+  | { type: 'output'; id: string; text: string; skipped: number }
+  | { type: 'ended'; id: string; status: JobEnding; detail?: string | undefined }
+
+export interface JobStop {
+  id: string
+  reason?: string | undefined
+}
+
+/** How many live jobs an agent has, and how many have no owner. */
+export type JobCounts = [owned: number, ownerless: number]

@@ -1,0 +1,35 @@
+import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads'
+
+const KEY = 'toolfleet.jobRoom'
+
+/** How many more jobs a pool process can host. It is shared memory because `jobs.start` must refuse at once. */
+export class JobRoom {
+  private readonly free: Int32Array
+
+  /** In the pool process, before its threads start. */
+  static create(size: number): JobRoom {
+    const free = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT)).fill(size)
+    setEnvironmentData(KEY, free)
+    return new JobRoom(free)
+  }
+
+  /** In a thread. Undefined if jobs are off. */
+  static inherited(): JobRoom | undefined {
+    const free = getEnvironmentData(KEY) as Int32Array | undefined
+    return free && new JobRoom(free)
+  }
+
+  private constructor(free: Int32Array) {
+    this.free = free
+  }
+
+  take(): boolean {
+    if (Atomics.sub(this.free, 0, 1) > 0) return true
+    this.giveBack()
+    return false
+  }
+
+  giveBack(): void {
+    Atomics.add(this.free, 0, 1)
+  }
+}

@@ -1,0 +1,134 @@
+import type { ToolAgent } from '../../shared/contract/types.ts'
+import type { JobRequest } from '../../shared/jobs/requests.ts'
+import { checkStart, newJobId, RunningJob } from '../../shared/jobs/running-job.ts'
+import type { JobHooks, JobStart, JobStop } from '../../shared/jobs/types.ts'
+import { JOBS_OFF } from '../../shared/jobs/unavailable.ts'
+import { jobMarker, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
+import { JobRoom } from '../job-room.ts'
+import type { Outbox } from './outbox.ts'
+import type { Requests } from './requests.ts'
+import { currentCall, type ThreadCall } from './thread-call.ts'
+import { inert } from './tools-service.ts'
+
+type Caller = Pick<ToolAgent, 'id'> | undefined
+
+/**
+ * `ctx.jobs` in a thread. Jobs start here. What needs the store goes to the coordinator of the running call, and so
+ * gives a promise. Listeners belong to the coordinator, which has loaded the same plugins.
+ */
+export class ThreadJobs {
+  readonly onJobDone = inert
+  readonly onJobsChanged = inert
+  readonly attachController = inert
+  private readonly outbox: Outbox
+  private readonly requests: Requests
+  private readonly room = JobRoom.inherited()
+  private readonly running = new Map<string, { job: RunningJob; call: ThreadCall; isOwned: boolean }>()
+
+  constructor(outbox: Outbox, requests: Requests) {
+    this.outbox = outbox
+    this.requests = requests
+  }
+
+  start(spec: JobStart): string {
+    const { room } = this
+    if (!room) throw new Error(JOBS_OFF)
+    const call = runningCall('start')
+    const { agent, callId, extras } = call.input!
+    const isOwned = Boolean(spec.owner)
+    const startedHere = [...this.running.values()].filter((one) => one.call === call && one.isOwned === isOwned)
+    checkStart(spec, (owner) => owner.id === agent?.id, (extras.jobs?.[isOwned ? 0 : 1] ?? 0) + startedHere.length)
+    if (!room.take()) {
+      throw new Error(
+        "this worker hosts as many background jobs as it can; use job_kill to stop an unneeded job, or raise the pool's maxThreads",
+      )
+    }
+    const id = newJobId(spec.kind)
+    let job: RunningJob
+    try {
+      job = new RunningJob(id, spec, runMarked(id, spec), { agent, callId }, (event) => {
+        if (event.type === 'ended') this.running.delete(id)
+        this.outbox.post({ type: 'job', event })
+      })
+    } catch (error) {
+      room.giveBack()
+      throw error
+    }
+    this.running.set(id, { job, call, isOwned })
+    const stopped = new Promise<undefined>((resolve) => {
+      if (call.signal.aborted) resolve(undefined)
+      else call.signal.addEventListener('abort', () => resolve(undefined))
+    })
+    const confirmed = Promise.race([this.confirm(call, job), stopped])
+    call.hold = Promise.all([call.hold, confirmed]).then(([earlier, error]) => earlier ?? error)
+    return id
+  }
+
+  list(caller?: Caller): Promise<unknown> {
+    return this.ask({ op: 'list' }, caller)
+  }
+
+  get(id: string, caller?: Caller): Promise<unknown> {
+    return this.ask({ op: 'get', id }, caller)
+  }
+
+  read(id: string, caller?: Caller): Promise<unknown> {
+    return this.ask({ op: 'read', id }, caller)
+  }
+
+  kill(id: string, caller?: Caller, reason?: string): Promise<unknown> {
+    return this.ask({ op: 'kill', id, reason }, caller)
+  }
+
+  wait(id: string, timeoutMs: number, caller?: Caller, signal?: AbortSignal): Promise<unknown> {
+    return this.ask({ op: 'wait', id, timeoutMs }, caller, signal)
+  }
+
+  /** @internal */
+  stop({ id, reason }: JobStop): void {
+    const running = this.running.get(id)
+    if (running) currentCall.run(running.call, () => running.job.cancel(reason))
+  }
+
+  /** @internal Code that `call` left behind has crashed, so its jobs may never settle. */
+  abandonJobsOf(call: ThreadCall | undefined, reason: string): void {
+    for (const running of this.running.values()) if (running.call === call) running.job.abandon(reason)
+  }
+
+  /** No result names a job that could not be read or killed. */
+  private async confirm(call: ThreadCall, job: RunningJob): Promise<Error | undefined> {
+    try {
+      await this.requests.ask(call, 'jobs', { op: 'confirm', id: job.id } satisfies JobRequest)
+      return undefined
+    } catch (error) {
+      // A job is not tied to the signal of the call that started it.
+      if (call.aborted) return undefined
+      const reason = (error as Error).message
+      if (!job.ended) this.outbox.post({ type: 'job-unwanted', id: job.id })
+      return new Error(`the background job was started, but is being stopped: ${reason}`)
+    }
+  }
+
+  private async ask(request: JobRequest, caller: Caller, signal?: AbortSignal): Promise<unknown> {
+    const call = runningCall(request.op)
+    const asAgent = caller !== undefined && caller.id === call.input!.agent?.id
+    return this.requests.ask(call, 'jobs', { ...request, asAgent }, signal)
+  }
+}
+
+function runningCall(method: string): ThreadCall {
+  const call = currentCall.getStore()
+  if (!call || call.ended) throw new Error(`on a worker, jobs.${method}() can only be called from a tool's execute`)
+  return call
+}
+
+/** The processes that `run` starts carry the job's marker, which tells them from those of the thread's calls. */
+function runMarked(id: string, spec: JobStart): JobHooks {
+  const marker = process.env[OWNER_VARIABLE]!
+  process.env[OWNER_VARIABLE] = jobMarker(marker, id)
+  try {
+    return spec.run()
+  } finally {
+    process.env[OWNER_VARIABLE] = marker
+  }
+}
