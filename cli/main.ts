@@ -5,7 +5,7 @@ import { lazily, runProgram } from './run.ts'
 
 // Importing a CommonJS package takes twice as long as requiring it.
 const require = createRequire(import.meta.url)
-const { Command, Option } = require('commander') as typeof import('commander')
+const { Command, InvalidArgumentError, Option } = require('commander') as typeof import('commander')
 const { version, description } = require('../../package.json')
 
 const program = new Command('toolfleet')
@@ -21,6 +21,11 @@ const scope = new Option('--scope <name>', 'act as an agent in this scope of the
 const cwd = new Option('--cwd <directory>', "the agent's working directory")
 const watch = new Option('--watch', 'reload when the config or a plugin changes')
 const collect = (value: string, earlier: string[] = []) => [...earlier, value]
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.')
+  return Number(text)
+}
 
 program
   .command('init')
@@ -55,5 +60,13 @@ program
   .option('--pool <name>', 'serve only this pool (repeatable)', collect)
   .addOption(watch)
   .action(lazily(() => import('./commands/worker.ts')))
+
+program
+  .command('serve')
+  .description('run a coordinator with the HTTP API')
+  .option('--port <number>', 'listen on this port; 0 picks a free one (default: http.port, or 7070)', wholeNumber)
+  .option('--host <address>', 'listen on this address (default: http.host, or 127.0.0.1)')
+  .addOption(watch)
+  .action(lazily(() => import('./commands/serve.ts')))
 
 await runProgram(program)

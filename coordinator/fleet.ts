@@ -22,6 +22,7 @@ import { visibleTools } from './doors/turns/catalog.ts'
 import type { TurnFormat, TurnInput, TurnMessage } from './doors/turns/providers.ts'
 import { type ListedTool, type ListFormat, listTools, type ToolsOptions } from './doors/turns/tool-lists.ts'
 import type { TurnOptions } from './doors/turns/turn.ts'
+import { listenToOperators } from './operations/remote/listen.ts'
 import type { CallOptions } from './pipeline/call.ts'
 import type { Pipeline } from './pipeline/pipeline.ts'
 import { PluginLoader } from './plugins/loader.ts'
@@ -105,6 +106,7 @@ export class Fleet {
     if (this.config.audit) await this.telemetry.startAudit(this.config.audit.file)
     if (this.config.jobs) await (await import('./jobs/attach.ts')).attachJobs(this, inline === true)
     await this.plugins.load(this.config)
+    if (this.pools.broker) listenToOperators(this, this.pools.broker)
   }
 
   /** Resolves to the call's one result, whatever happens. It never rejects. */

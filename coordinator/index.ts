@@ -1,5 +1,7 @@
 export type { Agent, AgentOptions } from './agents/agent.ts'
 export type { ApprovalAnswer, ApprovalQuestion } from './approvals/types.ts'
+export type { Server, ServerOptions } from './doors/http/server.ts'
+export { startServer } from './doors/http/start.ts'
 export type { TurnFormat, TurnInput, TurnMessage } from './doors/turns/providers.ts'
 export type { ListedTool, ListFormat, ToolsOptions } from './doors/turns/tool-lists.ts'
 export type { TurnCall, TurnOptions } from './doors/turns/turn.ts'

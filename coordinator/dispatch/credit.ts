@@ -23,6 +23,11 @@ export class Credit {
     return !this.refusesDedicated && this.free >= THREAD_CREDIT
   }
 
+  /** The threads that this coordinator's dedicated calls take, where short ones stand in line on one. */
+  get busyThreads(): number {
+    return Math.ceil(this.used / THREAD_CREDIT)
+  }
+
   private get free(): number {
     return (this.offer?.threads ?? 0) * THREAD_CREDIT - this.used
   }

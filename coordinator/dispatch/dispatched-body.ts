@@ -42,6 +42,14 @@ export class DispatchedBody extends Body implements DispatchListener {
     this.trace = call.trace?.follow(this.dispatch, tool.pool)
   }
 
+  override get isQueued(): boolean {
+    return this.dispatch.state === 'queued'
+  }
+
+  override queuedMsAt(now: number): number {
+    return this.dispatch.queuedMs + (this.isQueued ? now - this.dispatch.queuedAt : 0)
+  }
+
   placed(worker: string | undefined): void {
     const { call, router } = this
     call.worker = worker

@@ -23,6 +23,16 @@ export abstract class Body extends LazyAbort {
     this.wrapperSignal = call.swappedSignal
   }
 
+  /** Whether it is waiting for a worker, or for its turn in this process. */
+  get isQueued(): boolean {
+    return false
+  }
+
+  /** Its wait so far, given the time on the monotonic clock. */
+  queuedMsAt(_now: number): number {
+    return 0
+  }
+
   start(): void {
     this.call.bodies.push(this)
     if (this.wrapperSignal) watchAbort(this.wrapperSignal, this)

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks'
 import { LazyAbort } from '../../shared/abort-watch.ts'
 import type { Linked } from '../../shared/collections/linked-list.ts'
 import type {
@@ -34,6 +35,8 @@ export interface RunOptions extends CallOptions {
   parent?: symbol | undefined
   /** The call that makes this one, where that is known without a token. */
   outer?: Call | undefined
+  /** Gives a door the call itself, before `run` returns. */
+  onStart?: ((call: Call) => unknown) | undefined
   /** Why a door could not read the arguments. The call then fails as if its tool's schema had said so. */
   violations?: string[] | undefined
 }
@@ -59,6 +62,10 @@ export class Call extends LazyAbort implements Linked<Call> {
   /** The call whose tool made this one. */
   readonly outer: Call | undefined
   readonly depth: number
+  /** On the monotonic clock. Always set, since an operator may ask the age of any call. */
+  readonly startedAt = performance.now()
+  /** When policy let it through. */
+  allowedAt: number | undefined
   resolve: (result: ToolExecutionResult) => void
   exec!: Execution
   /** Absent if the arguments were refused. */
@@ -81,8 +88,6 @@ export class Call extends LazyAbort implements Linked<Call> {
   contexts: UserMessage[] | undefined
   concludesTurn = false
   token: symbol | undefined
-  /** On the monotonic clock. 0 unless something records the call. */
-  startedAt = 0
   /** Present while a tracer provider is registered; `traceId` only if the call is sampled. */
   trace: CallTrace | undefined
   traceId: string | undefined

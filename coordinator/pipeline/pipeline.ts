@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks'
 import type { Context } from '@deepseek-ai/cordis'
 import { unwatchAbort, watchAbort } from '../../shared/abort-watch.ts'
 import { DEFAULT_LIMITS, MAX_TIMER_MS } from '../../shared/config/limits.ts'
@@ -98,6 +99,7 @@ export class Pipeline implements LiveCallsOwner {
       const refusal = this.admit(call, args)
       call.exec = new Execution(call, this.live)
       this.live.add(call)
+      options.onStart?.(call)
       for (const observer of this.observers) observer.started(call)
       const unrecorded = this.recorder?.accept(call)
       if (refusal) this.finish(call, refusal)
@@ -239,6 +241,7 @@ export class Pipeline implements LiveCallsOwner {
 
   private execute(call: Call): void {
     call.enter('execute')
+    call.allowedAt = performance.now()
     const wrappers = this.wrappers.for(call.scope)
     if (wrappers.length === 0) return this.runBody(call, this.afterBody)
 

@@ -44,7 +44,6 @@ export class AuditLog implements Recorder {
       return this.fault
     }
     this.numbers.set(call, ++this.lastNumber)
-    call.startedAt ||= performance.now()
     this.add('accepted', { ...this.identify(call), parent: call.outer && this.numbers.get(call.outer) })
     this.flush()
     return this.fault

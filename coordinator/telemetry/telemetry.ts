@@ -51,12 +51,10 @@ export class Telemetry implements CallObserver {
     const provider = registered()?.trace
     if (provider !== this.tracerProvider) this.adopt(provider)
     if (!this.tracer && this.metrics.current().length === 0) return
-    call.startedAt = performance.now()
     call.trace = this.tracer?.start(call)
   }
 
   ended(call: Call, result: ToolExecutionResult): void {
-    if (call.startedAt === 0) return
     call.trace?.end(result)
     for (const metrics of this.metrics.current()) metrics.record(call, result, performance.now() - call.startedAt)
   }

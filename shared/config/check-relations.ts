@@ -29,14 +29,19 @@ export function checkRelations(source: ConfigSource, config: FleetConfig, runsHe
     for (const name of chain) rooted.add(name)
   }
 
-  const firstUse = new Map<string, number>()
-  for (const [index, { token, scope }] of (config.http?.tokens ?? []).entries()) {
+  const firstUses = { token: new Map<string, number>(), name: new Map<string, number>() }
+  for (const [index, entry] of (config.http?.tokens ?? []).entries()) {
     const path = ['http', 'tokens', index]
-    checkScopeName([...path, 'scope'], scope)
-    if (firstUse.has(token)) {
-      throw keyError(source, path, `has the same token as http.tokens[${firstUse.get(token)}]. Give each its own.`)
+    checkScopeName([...path, 'scope'], entry.scope)
+    for (const key of ['token', 'name'] as const) {
+      const value = entry[key]
+      if (value === undefined) continue
+      const first = firstUses[key].get(value)
+      if (first !== undefined) {
+        throw keyError(source, path, `has the same ${key} as http.tokens[${first}]. Give each its own.`)
+      }
+      firstUses[key].set(value, index)
     }
-    if (token !== undefined) firstUse.set(token, index)
   }
 
   for (const [name, pool] of Object.entries(config.pools ?? {})) {

@@ -18,6 +18,7 @@ const TYPE_NAMES: Record<JsonType, string> = {
 const PATTERN_RULES = {
   [PATTERNS.notBlank]: 'must not be empty',
   [PATTERNS.subjectToken]: 'must be 1 to 64 letters, digits, "-" or "_", as it becomes part of NATS subjects',
+  [PATTERNS.plainName]: 'must be 1 to 64 letters, digits, ".", "-" or "_"',
   [PATTERNS.variableName]: 'must not hold "=" or spaces',
 }
 

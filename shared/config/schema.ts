@@ -31,7 +31,12 @@ export interface Schema {
   additionalProperties?: Schema | false
 }
 
-export const PATTERNS = { notBlank: '\\S', subjectToken: '^[A-Za-z0-9_-]{1,64}$', variableName: '^[^=\\s]+$' }
+export const PATTERNS = {
+  notBlank: '\\S',
+  subjectToken: '^[A-Za-z0-9_-]{1,64}$',
+  plainName: '^[A-Za-z0-9_.-]{1,64}$',
+  variableName: '^[^=\\s]+$',
+}
 
 const text = (description?: string): Schema => ({ type: 'string', pattern: PATTERNS.notBlank, description })
 const flag = (description: string): Schema => ({ type: 'boolean', description })
@@ -150,6 +155,7 @@ const limits = section<Limits>(
 const token = section<HttpToken>(
   {
     token: text('The bearer token.'),
+    name: { ...text('Names its agent, which then outlives a change of the token.'), pattern: PATTERNS.plainName },
     scope: text('The scope of its calls.'),
     delegate: flag('May name the agent, its cwd, its meta and a narrower scope per request.'),
     operator: flag('May see and cancel every call, and answer approvals.'),

@@ -89,6 +89,8 @@ export interface Limits {
 
 export interface HttpToken {
   token: string
+  /** Its agent's id is `http:<name>`. Without a name the id is derived from the token, and changes with it. */
+  name?: string
   scope?: string
   /** May name the agent, its `cwd`, its `meta` and a narrower scope per request. */
   delegate?: boolean

@@ -28,7 +28,7 @@ export class Broker {
   readonly namespace: string
   connected = true
   private readonly listeners = new Set<Pick<LinkListener, 'reconnected'>>()
-  private readonly warn: (message: string) => void
+  readonly warn: (message: string) => void
   private denial: string | undefined
 
   static async connect(options: BrokerOptions): Promise<Broker> {
@@ -97,7 +97,8 @@ export class Broker {
     await this.connection.close()
   }
 
-  private publish(subject: string, frame: Uint8Array): void {
+  /** Never throws. What is published while the broker is out of reach is dropped. */
+  publish(subject: string, frame: Uint8Array): void {
     if (!this.connected) return
     try {
       this.connection.publish(subject, frame)

@@ -9,6 +9,8 @@ export function checkReloadable(running: Config, next: Config): void {
     namespace: config.namespace,
     audit: config.audit,
     jobs: config.jobs,
+    'http.host': config.http?.host,
+    'http.port': config.http?.port,
     'limits.workerLostMs': config.limits.workerLostMs,
     'limits.leaseMs': config.limits.leaseMs,
   })

@@ -1,0 +1,76 @@
+import type { Config, HttpToken } from '../../../shared/config/types.ts'
+import type { Fleet } from '../../fleet.ts'
+import { FleetView } from '../../operations/fleet-view.ts'
+import { RequestError } from '../../operations/params.ts'
+import { Agents } from './agents.ts'
+import type { EventStream } from './event-stream.ts'
+import type { Exchange } from './exchange.ts'
+import { Hosts } from './hosts.ts'
+import { Replays } from './replays.ts'
+import type { Route } from './route.ts'
+import { generateToken, Tokens } from './tokens.ts'
+
+/** What the routes of one server share. */
+export class Door {
+  readonly fleet: Fleet
+  readonly routes: Route[]
+  readonly view: FleetView
+  readonly agents: Agents
+  readonly replays = new Replays()
+  readonly streams = new Set<EventStream>()
+  /** Made at start-up if the config has no token, and good until a reload gives it some. */
+  generated: HttpToken | undefined
+  draining = false
+  private readonly host: string
+  private config!: Config
+  private tokens!: Tokens
+  private hosts!: Hosts
+
+  constructor(fleet: Fleet, routes: Route[], host: string, agentIdleMs: number | undefined) {
+    this.fleet = fleet
+    this.routes = routes
+    this.host = host
+    this.view = new FleetView(fleet)
+    this.agents = new Agents(fleet, agentIdleMs)
+    this.generated = generateToken()
+    this.followConfig()
+  }
+
+  /** Throws unless the request may use a route of this `access`. */
+  admit(exchange: Exchange, access: Route['access']): void {
+    if (access === 'probe') return
+    this.followConfig()
+    const { headers } = exchange.incoming
+    this.hosts.check(headers)
+    if (access === 'public') return
+    const principal = this.tokens.identify(headers.authorization)
+    if (!principal) throw new RequestError(401, 'Send a valid token, as the header "Authorization: Bearer TOKEN".')
+    if (access === 'operator' && !principal.operator) {
+      throw new RequestError(403, 'This needs a token with "operator: true".')
+    }
+    exchange.principal = principal
+  }
+
+  /** Takes the tokens and hosts of a reloaded config, and ends the streams of tokens that it changed. */
+  followConfig(): void {
+    const { config, pipeline } = this.fleet
+    // During a reload the config is on trial, and may yet be taken back.
+    if (config === this.config || pipeline.pause) return
+    this.config = config
+    const { tokens = [], allowedHosts } = config.http ?? {}
+    if (tokens.length > 0) this.generated = undefined
+    this.tokens = new Tokens(this.generated ? [this.generated] : tokens)
+    this.hosts = new Hosts(this.host, allowedHosts)
+    for (const stream of this.streams) {
+      const { principal, incoming } = stream.exchange
+      const now = this.tokens.identify(incoming.headers.authorization)
+      if (JSON.stringify(now) !== JSON.stringify(principal)) stream.end()
+    }
+  }
+
+  close(): void {
+    for (const stream of this.streams) stream.end()
+    this.agents.close()
+    this.view.close()
+  }
+}

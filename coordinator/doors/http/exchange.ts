@@ -1,0 +1,101 @@
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
+import type { HttpBindings } from '@hono/node-server'
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
+import type { Context } from 'hono'
+import type { Agent } from '../../agents/agent.ts'
+import type { Fleet } from '../../fleet.ts'
+import { type Params, type ParamSpecs, RequestError, readParams } from '../../operations/params.ts'
+import type { HeldAgent } from './agents.ts'
+import { parseBody, readBody } from './body.ts'
+import type { Door } from './door.ts'
+import type { Principal } from './tokens.ts'
+
+export type HonoContext = Context<{ Bindings: HttpBindings }>
+
+/** A signal costs microseconds to make, so the requests of one connection share one. */
+const disconnects = new WeakMap<Socket, AbortSignal>()
+
+/** One request and its response. It works on Node's own objects, which spares making a `Request` and a `Response`. */
+export class Exchange {
+  readonly door: Door
+  readonly fleet: Fleet
+  readonly context: HonoContext
+  readonly incoming: IncomingMessage
+  readonly outgoing: ServerResponse
+  /** Set on the routes that need a token. */
+  principal!: Principal
+  private held: HeldAgent | undefined
+
+  constructor(door: Door, context: HonoContext) {
+    this.door = door
+    this.fleet = door.fleet
+    this.context = context
+    this.incoming = context.env.incoming
+    this.outgoing = context.env.outgoing
+  }
+
+  /** The token's agent, or the one that a delegate names. It is not let go before the response has ended. */
+  get agent(): Agent {
+    if (!this.held) {
+      const { agents } = this.door
+      const held = (this.held = agents.hold(this.principal, this.incoming.headers))
+      if (this.outgoing.closed) agents.release(held)
+      else this.outgoing.on('close', () => agents.release(held))
+    }
+    return this.held.agent
+  }
+
+  /** Fires when the client disconnects. It outlives this request, so a listener must be removed after use. */
+  get signal(): AbortSignal {
+    const { socket } = this.incoming
+    let signal = disconnects.get(socket)
+    if (!signal) {
+      const controller = new AbortController()
+      const abort = () => controller.abort(new DOMException('the client disconnected', 'AbortError'))
+      if (socket.destroyed) abort()
+      else socket.once('close', abort)
+      disconnects.set(socket, (signal = controller.signal))
+    }
+    return signal
+  }
+
+  header(lowerCaseName: string): string | undefined {
+    return this.incoming.headers[lowerCaseName] as string | undefined
+  }
+
+  /** The parameters of the query and the path, unchecked. */
+  rawParams(): Record<string, string> {
+    const { req } = this.context
+    const repeated = Object.entries(req.queries()).find(([, values]) => values.length > 1)
+    if (repeated) throw new RequestError(400, `The parameter ${JSON.stringify(repeated[0])} is given twice.`)
+    return { ...req.query(), ...req.param() }
+  }
+
+  params<Specs extends ParamSpecs>(specs: Specs): Params<Specs> {
+    return readParams(specs, this.rawParams())
+  }
+
+  bytes(maxBytes = this.fleet.config.limits.maxPayloadBytes): Promise<Buffer> {
+    return readBody(this.incoming, maxBytes)
+  }
+
+  /** The body, whatever its Content-Type says. An empty one is `{}`. */
+  async json(maxBytes?: number): Promise<unknown> {
+    return parseBody(await this.bytes(maxBytes))
+  }
+
+  /** Sends JSON text, unless `headers` name another `content-type`. */
+  send(status: number, body: string, headers?: OutgoingHttpHeaders): Response {
+    const { outgoing } = this
+    if (this.door.draining) outgoing.shouldKeepAlive = false
+    outgoing.writeHead(status, {
+      'content-type': 'application/json',
+      'content-length': Buffer.byteLength(body),
+      'cache-control': 'no-store',
+      ...headers,
+    })
+    outgoing.end(body)
+    return RESPONSE_ALREADY_SENT
+  }
+}

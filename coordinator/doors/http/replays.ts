@@ -1,0 +1,101 @@
+import { hash } from 'node:crypto'
+import { performance } from 'node:perf_hooks'
+import { RequestError } from '../../operations/params.ts'
+import type { Exchange } from './exchange.ts'
+
+const KEEP_MS = 24 * 60 * 60_000
+/** For each token, so that none can push out the keys of another. */
+const MAX_KEYS = 100_000
+const MAX_BYTES = 64 * 1024 * 1024
+const MAX_KEY_LENGTH = 255
+
+export interface Reply {
+  status: number
+  body: string
+  headers: Record<string, string>
+  /** Nothing was run, so a repeat may try again. */
+  repeatable?: boolean
+}
+
+interface Shelf {
+  /** The fingerprint of each key's request. */
+  running: Map<string, { fingerprint: string; reply: Promise<Reply> }>
+  /** Oldest first. */
+  ended: Map<string, { fingerprint: string; at: number }>
+  /** The newest of `ended` whose replies fit. The others are remembered only so that they do not run again. */
+  replies: Map<string, Reply>
+  bytes: number
+}
+
+/** Makes a request that repeats an `Idempotency-Key` join or replay the first. */
+export class Replays {
+  private readonly shelves = new Map<string, Shelf>()
+
+  /** `start` runs unless the key is known. It should not follow `exchange.signal`: a repeat may come for its result. */
+  async once(exchange: Exchange, givenKey: string, body: Buffer, start: () => Promise<Reply>): Promise<Reply> {
+    if (givenKey === '' || givenKey.length > MAX_KEY_LENGTH) {
+      throw new RequestError(400, `An Idempotency-Key has 1 to ${MAX_KEY_LENGTH} characters.`)
+    }
+    const shelf = this.shelfOf(exchange.principal.id)
+    const key = hash('sha256', JSON.stringify([exchange.agent.id, givenKey]), 'base64')
+    const asAgent = ['toolfleet-cwd', 'toolfleet-meta', 'toolfleet-scope'].map((name) => exchange.header(name))
+    const request = [exchange.incoming.url, exchange.principal.scope, asAgent, hash('sha256', body)]
+    const fingerprint = hash('sha256', JSON.stringify(request), 'base64')
+    trim(shelf)
+
+    const first = shelf.running.get(key) ?? shelf.ended.get(key)
+    if (first) {
+      if (first.fingerprint !== fingerprint) {
+        throw new RequestError(422, 'This Idempotency-Key was used for a different request. Give each its own key.')
+      }
+      const reply = await (shelf.running.get(key)?.reply ?? shelf.replies.get(key))
+      if (!reply)
+        throw new RequestError(410, 'The request with this Idempotency-Key ran, but its result is no longer kept.')
+      return { ...reply, headers: { ...reply.headers, 'idempotent-replayed': 'true' } }
+    }
+
+    const replying = start()
+    shelf.running.set(key, { fingerprint, reply: replying })
+    try {
+      const reply = await replying
+      if (reply.repeatable) return reply
+      shelf.ended.set(key, { fingerprint, at: performance.now() })
+      shelf.replies.set(key, reply)
+      shelf.bytes += reply.body.length
+      trim(shelf)
+      return reply
+    } finally {
+      shelf.running.delete(key)
+    }
+  }
+
+  private shelfOf(principalId: string): Shelf {
+    const shelf = this.shelves.get(principalId) ?? {
+      running: new Map(),
+      ended: new Map(),
+      replies: new Map(),
+      bytes: 0,
+    }
+    this.shelves.set(principalId, shelf)
+    return shelf
+  }
+}
+
+function trim(shelf: Shelf): void {
+  const dropReply = (key: string) => {
+    shelf.bytes -= shelf.replies.get(key)?.body.length ?? 0
+    shelf.replies.delete(key)
+  }
+  // A tenth at a time: finding a Map's oldest entry is slow just after many have been deleted.
+  const keysToKeep = shelf.ended.size > MAX_KEYS ? MAX_KEYS * 0.9 : MAX_KEYS
+  for (const [key, { at }] of shelf.ended) {
+    if (shelf.ended.size <= keysToKeep && performance.now() - at < KEEP_MS) break
+    shelf.ended.delete(key)
+    dropReply(key)
+  }
+  if (shelf.bytes <= MAX_BYTES) return
+  for (const key of shelf.replies.keys()) {
+    if (shelf.bytes <= MAX_BYTES * 0.9) break
+    dropReply(key)
+  }
+}

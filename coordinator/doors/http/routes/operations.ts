@@ -1,0 +1,60 @@
+import { OPERATIONS } from '../../../operations/catalog.ts'
+import { topicsOf, WATCH_PARAMS } from '../../../operations/live/watch.ts'
+import { RequestError } from '../../../operations/params.ts'
+import type { LogList } from '../../../operations/types.ts'
+import { EventStream } from '../event-stream.ts'
+import type { Route } from '../route.ts'
+
+const MAX_PARAMS_BYTES = 64 * 1024
+
+export const operationRoutes = Object.entries(OPERATIONS).map(
+  ([
+    name,
+    {
+      http: [method, path],
+      access,
+      summary,
+      params,
+    },
+  ]): Route => ({
+    method,
+    path,
+    access,
+    summary,
+    params,
+    statuses: path.includes('{') ? { 404: 'There is none with that id that the token may see.' } : {},
+    async handle(exchange) {
+      const body = method === 'POST' ? await exchange.json(MAX_PARAMS_BYTES) : {}
+      if (typeof body !== 'object' || body === null || Array.isArray(body)) {
+        throw new RequestError(400, 'The body must be a JSON object of parameters.')
+      }
+      return exchange.door.view.ask(name, { ...body, ...exchange.rawParams() }, exchange.principal.asker)
+    },
+  }),
+)
+
+export const events: Route = {
+  method: 'GET',
+  path: '/v1/events',
+  access: 'token',
+  summary: 'Follow calls, logs, workers and stats as server-sent events',
+  params: WATCH_PARAMS,
+  statuses: { 200: 'A text/event-stream.', 429: 'The token has too many streams open.' },
+  handle(exchange) {
+    const { asker } = exchange.principal
+    const params = exchange.params(WATCH_PARAMS)
+    topicsOf(params, asker)
+    const stream = new EventStream(exchange)
+    let missedLines = 0
+    const sendLogs = ({ logs, dropped = 0 }: LogList) => {
+      missedLines += dropped
+      missedLines = stream.send('logs', { logs, dropped: missedLines || undefined }) ? 0 : missedLines + logs.length
+    }
+    stream.onEnd(
+      exchange.door.view.watch(params, asker, (topic, data) =>
+        topic === 'logs' ? sendLogs(data as LogList) : stream.send(topic, data),
+      ),
+    )
+    return stream.response
+  },
+}

@@ -1,0 +1,29 @@
+import type { Fleet } from '../../../fleet.ts'
+import type { Route } from '../route.ts'
+
+export const health: Route = {
+  method: 'GET',
+  path: '/healthz',
+  access: 'probe',
+  summary: 'Whether the process answers',
+  handle: () => ({ status: 'ok' }),
+}
+
+/** Having no worker is no reason: another coordinator would have none either, and calls wait for one. */
+function whyNotReady({ pipeline, pools }: Fleet): string | undefined {
+  if (pipeline.closing) return 'draining'
+  if (pipeline.outage !== undefined) return 'a plugin is not active'
+  return pools.broker?.connected === false ? 'NATS is out of reach' : undefined
+}
+
+export const readiness: Route = {
+  method: 'GET',
+  path: '/readyz',
+  access: 'probe',
+  summary: 'Whether it should be sent calls',
+  statuses: { 503: 'It is draining, has lost the broker, or lacks a plugin.' },
+  handle(exchange) {
+    const reason = whyNotReady(exchange.fleet)
+    return reason ? exchange.send(503, JSON.stringify({ status: reason })) : { status: 'ok' }
+  },
+}

@@ -1,0 +1,35 @@
+// The bodies of the HTTP API's responses. Types only, so that a web page can import it.
+import type { ToolSchema } from '../../../shared/contract/types.ts'
+
+export type { ToolExecutionResult } from '../../../shared/contract/types.ts'
+export type * from '../../operations/types.ts'
+
+export interface ToolDescription extends ToolSchema {
+  /** The JSON Schema of a successful result's `value`. */
+  output: object
+}
+
+export interface ToolList {
+  tools: ToolDescription[]
+}
+
+export interface Prompt {
+  prompt: string
+}
+
+export interface Identity {
+  /** The id of the agent that the request acts as. */
+  agent: string
+  scope?: string
+  operator: boolean
+  delegate: boolean
+  coordinator: string
+}
+
+/** Any refusal that is not a tool call's result. */
+export interface ErrorBody {
+  error: { message: string }
+}
+
+/** An answer gathered from several coordinators says so if the part of one is missing. */
+export type WithWarnings<Body> = Body & { warnings?: string[] }

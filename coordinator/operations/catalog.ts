@@ -1,0 +1,26 @@
+import { cancel, cancelCall, getCall, listCalls } from './calls/operations.ts'
+import { listStats } from './live/stats.ts'
+import { listLogs } from './logs.ts'
+import type { Operation } from './operation.ts'
+import type { Params } from './params.ts'
+import { listScopes } from './scopes.ts'
+import { listWorkers } from './workers.ts'
+
+export const OPERATIONS = {
+  calls: listCalls,
+  call: getCall,
+  cancel,
+  cancelCall,
+  logs: listLogs,
+  workers: listWorkers,
+  scopes: listScopes,
+  stats: listStats,
+}
+
+export type OperationName = keyof typeof OPERATIONS
+export type ParamsOf<Name extends OperationName> = Params<(typeof OPERATIONS)[Name]['params']>
+export type ResultOf<Name extends OperationName> = ReturnType<(typeof OPERATIONS)[Name]['merge']>
+
+export function operationNamed(name: string): Operation | undefined {
+  return Object.hasOwn(OPERATIONS, name) ? (OPERATIONS[name as OperationName] as Operation) : undefined
+}

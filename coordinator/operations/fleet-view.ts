@@ -1,0 +1,54 @@
+import { OperationsBus } from '../../shared/nats/operations.ts'
+import type { Fleet } from '../fleet.ts'
+import { operationNamed } from './catalog.ts'
+import { type Emit, Merger } from './live/merger.ts'
+import { Watch, type WatchParams } from './live/watch.ts'
+import type { Asker } from './operation.ts'
+import { readParams } from './params.ts'
+import { Peers } from './remote/peers.ts'
+
+/** The whole fleet as one coordinator sees it: itself directly, and the other coordinators through the broker. */
+export class FleetView {
+  private readonly fleet: Fleet
+  private readonly peers: Peers | undefined
+
+  constructor(fleet: Fleet) {
+    const { broker } = fleet.pools
+    this.fleet = fleet
+    this.peers = broker && new Peers(new OperationsBus(broker, fleet.id))
+  }
+
+  /** The result has `warnings` if some coordinator's part is missing from it. */
+  async ask(name: string, given: object, asker: Asker): Promise<object> {
+    const operation = operationNamed(name)!
+    const params = readParams(operation.params, given)
+    operation.check?.(params)
+    const settles = (answer: unknown) => operation.settles?.(answer, params) === true
+    const own = await operation.run(this.fleet, params, asker)
+    const answers = own === undefined ? [] : [own]
+    const others = answers.some(settles)
+      ? undefined
+      : await this.peers?.gather(name, params, asker, { settles, expectsOne: false })
+    const result = operation.merge([...answers, ...(others?.answers ?? [])], params) as object
+    return others?.warnings.length ? { ...result, warnings: others.warnings } : result
+  }
+
+  /** Returns the way to stop. */
+  watch(params: WatchParams, asker: Asker, emit: Emit): () => void {
+    const merger = new Merger(emit)
+    const own = new Watch(this.fleet, params, asker, (pulse) => {
+      merger.take(this.fleet.id, pulse)
+      if (!pulse.logs) merger.flush()
+    })
+    own.pulse(false)
+    const unwatch = this.peers?.watch(params, asker, (coordinator, pulse) => merger.take(coordinator, pulse))
+    return () => {
+      unwatch?.()
+      own.stop()
+    }
+  }
+
+  close(): void {
+    this.peers?.close()
+  }
+}

@@ -1,0 +1,55 @@
+import type { ToolExecutionResult } from '../../shared/contract/types.ts'
+import type { Fleet } from '../fleet.ts'
+import type { Call } from '../pipeline/call.ts'
+import { CallRecord, isNotable } from './calls/record.ts'
+import { observeEnds, observeLogs } from './live/observe.ts'
+import { type Second, Tally } from './live/tally.ts'
+import { Ring } from './ring.ts'
+import type { LogLine } from './types.ts'
+
+const MIB = 1024 * 1024
+const SECONDS_KEPT = 300
+
+const histories = new WeakMap<Fleet, History>()
+
+export function historyOf(fleet: Fleet): History | undefined {
+  return histories.get(fleet)
+}
+
+/** From now on `fleet` remembers its latest calls, log lines and rates. */
+export function keepHistory(fleet: Fleet): void {
+  if (!histories.has(fleet)) histories.set(fleet, new History(fleet))
+}
+
+class History {
+  readonly logs = new Ring<{ line: LogLine; bytes: number }>(10_000, 8 * MIB)
+  readonly seconds: Second[] = []
+  /** Failed and slow calls are kept apart, or a busy fleet's quick successes would push them out at once. */
+  private readonly notable = new Ring<CallRecord>(1000, 16 * MIB)
+  private readonly ordinary = new Ring<CallRecord>(1000, 16 * MIB)
+  private readonly tally = new Tally()
+
+  constructor(fleet: Fleet) {
+    const timer = setInterval(() => {
+      if (this.seconds.push(this.tally.take(fleet)) > SECONDS_KEPT) this.seconds.shift()
+    }, 1000).unref()
+    fleet.closers.push(
+      () => clearInterval(timer),
+      observeEnds(fleet, (call, result) => this.add(call, result)),
+      observeLogs(fleet, (line) => this.logs.push({ line, bytes: line.message.length + line.callId.length })),
+    )
+  }
+
+  /** Newest first. */
+  calls(): CallRecord[] {
+    const endOf = (record: CallRecord) => record.startedAt + record.totalMs
+    return [...this.notable.list(), ...this.ordinary.list()].sort((a, b) => endOf(b) - endOf(a))
+  }
+
+  private add(call: Call, result: ToolExecutionResult): void {
+    const record = new CallRecord(call, result).withParts(call, result)
+    const ring = isNotable(record.totalMs, result.isError) ? this.notable : this.ordinary
+    ring.push(record)
+    this.tally.add(record.totalMs, result.isError)
+  }
+}

@@ -1,0 +1,23 @@
+import { historyOf } from '../history.ts'
+import { defineOperation } from '../operation.ts'
+import type { StatsList } from '../types.ts'
+import { sampleOf } from './tally.ts'
+
+export const listStats = defineOperation({
+  summary: 'Throughput, latency, errors and queue depth for each of the last 300 seconds',
+  http: ['GET', '/v1/stats'],
+  access: 'operator',
+  params: {},
+  run: (fleet) => historyOf(fleet)?.seconds,
+  merge(histories): StatsList {
+    // Lined up from the newest backwards, since the coordinators' clocks need not agree.
+    const [longest = []] = histories.toSorted((a, b) => b.length - a.length)
+    const samples = longest.map(({ time }, index) =>
+      sampleOf(
+        histories.flatMap((seconds) => seconds.at(index - longest.length) ?? []),
+        time,
+      ),
+    )
+    return { samples }
+  },
+})

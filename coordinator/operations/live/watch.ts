@@ -1,0 +1,143 @@
+import { performance } from 'node:perf_hooks'
+import type { ToolExecutionResult } from '../../../shared/contract/types.ts'
+import type { Fleet } from '../../fleet.ts'
+import type { Call } from '../../pipeline/call.ts'
+import { type Matcher, matcherFor, matchesCall, SELECTORS } from '../calls/filter.ts'
+import { liveCalls } from '../calls/operations.ts'
+import { CallRecord, isNotable } from '../calls/record.ts'
+import { summarise } from '../calls/view.ts'
+import { LOG_LIMIT, recentLogs } from '../logs.ts'
+import type { Asker } from '../operation.ts'
+import { type Params, RequestError } from '../params.ts'
+import type { CallsEvent, LogLine, LogList, Topic, WorkerList } from '../types.ts'
+import { describeWorkers } from '../workers.ts'
+import { observeEnds, observeLogs } from './observe.ts'
+import { type Second, Tally } from './tally.ts'
+
+export const PULSE_MS = 1000
+export const MAX_RUNNING = 200
+/** Per pulse, of the failed or slow calls and again of the others. */
+export const MAX_ENDED = 50
+const LOG_BATCH_MS = 50
+const LOG_BATCH_LINES = 500
+const LOG_BATCH_BYTES = 256 * 1024
+
+export const WATCH_PARAMS = {
+  topics: { type: 'string', description: 'Any of stats, calls, workers and logs, with commas. Default: all allowed.' },
+  ...SELECTORS,
+  backlog: { ...LOG_LIMIT, description: 'Earlier log lines to start with. Default 0.' },
+} as const
+
+export type WatchParams = Params<typeof WATCH_PARAMS>
+
+/** What one coordinator tells a watcher: either a batch of `logs`, or a second's worth of the rest. */
+export interface Pulse {
+  logs?: LogList
+  second?: Second | undefined
+  calls?: CallsEvent | undefined
+  workers?: WorkerList | undefined
+}
+
+export function topicsOf(params: WatchParams, asker: Asker): Set<Topic> {
+  const all: Topic[] = ['calls', 'logs', 'stats', 'workers']
+  const allowed = asker.owner === undefined ? all : all.slice(0, 2)
+  const topics = (params.topics?.split(',') ?? allowed) as Topic[]
+  for (const topic of topics) {
+    const name = JSON.stringify(topic)
+    if (!all.includes(topic)) throw new RequestError(400, `Unknown topic ${name}. Known: ${all.join(', ')}.`)
+    if (!allowed.includes(topic)) throw new RequestError(403, `The topic ${name} needs an operator's token.`)
+  }
+  return new Set(topics)
+}
+
+/** One watcher's view of one coordinator. Its work and its memory per second are bounded, however many calls end. */
+export class Watch {
+  private readonly fleet: Fleet
+  private readonly topics: Set<Topic>
+  private readonly matches: Matcher
+  private readonly send: (pulse: Pulse) => void
+  private readonly stops: (() => unknown)[] = []
+  private readonly tally = new Tally()
+  private readonly notable: CallRecord[] = []
+  private readonly ordinary: CallRecord[] = []
+  private endedTotal = 0
+  private lines: LogLine[] = []
+  private lineBytes = 0
+  private droppedLines = 0
+  private logTimer: NodeJS.Timeout | undefined
+
+  constructor(fleet: Fleet, params: WatchParams, asker: Asker, send: (pulse: Pulse) => void) {
+    this.fleet = fleet
+    this.topics = topicsOf(params, asker)
+    this.matches = matcherFor(params, asker)
+    this.send = send
+    if (this.topics.has('calls') || this.topics.has('stats')) {
+      this.stops.push(observeEnds(fleet, (call, result) => this.addCall(call, result)))
+    }
+    if (this.topics.has('logs')) {
+      this.stops.push(observeLogs(fleet, (line) => this.addLine(line)))
+      const logs = recentLogs(fleet, this.matches, params.backlog ?? 0)
+      if (logs.length > 0) send({ logs: { logs } })
+    }
+    const timer = setInterval(() => this.pulse(true), PULSE_MS).unref()
+    this.stops.push(() => clearInterval(timer))
+  }
+
+  /** The first pulse has no rates, as they would cover no time. */
+  pulse(withRates: boolean): void {
+    const { fleet, topics } = this
+    this.send({
+      second: withRates && topics.has('stats') ? this.tally.take(fleet) : undefined,
+      calls: topics.has('calls') ? this.takeCalls() : undefined,
+      workers: topics.has('workers') ? describeWorkers(fleet) : undefined,
+    })
+  }
+
+  /** Sends what it still holds. */
+  stop(): void {
+    if (this.stops.length === 0) return
+    for (const stop of this.stops.splice(0)) stop()
+    this.flushLines()
+    this.pulse(false)
+  }
+
+  private addCall(call: Call, result: ToolExecutionResult): void {
+    if (!matchesCall(this.matches, call)) return
+    const totalMs = performance.now() - call.startedAt
+    this.tally.add(totalMs, result.isError)
+    this.endedTotal++
+    const sample = isNotable(totalMs, result.isError) ? this.notable : this.ordinary
+    if (sample.length < MAX_ENDED && this.topics.has('calls')) sample.push(new CallRecord(call, result))
+  }
+
+  private takeCalls(): CallsEvent {
+    const { fleet, endedTotal } = this
+    const running = liveCalls(fleet, this.matches)
+    this.endedTotal = 0
+    return {
+      running: running.slice(0, MAX_RUNNING).map((call) => summarise(new CallRecord(call), fleet.id)),
+      runningTotal: running.length,
+      ended: [...this.notable.splice(0), ...this.ordinary.splice(0)].map((record) => summarise(record, fleet.id)),
+      endedTotal,
+    }
+  }
+
+  private addLine(line: LogLine): void {
+    if (!this.matches(line.callId, line.tool, line.agent, line.worker)) return
+    if (this.lines.length >= LOG_BATCH_LINES || this.lineBytes >= LOG_BATCH_BYTES) {
+      this.droppedLines++
+      return
+    }
+    this.lines.push(line)
+    this.lineBytes += line.message.length
+    this.logTimer ??= setTimeout(() => this.flushLines(), LOG_BATCH_MS).unref()
+  }
+
+  private flushLines(): void {
+    clearTimeout(this.logTimer)
+    this.logTimer = undefined
+    if (this.lines.length > 0) this.send({ logs: { logs: this.lines, dropped: this.droppedLines || undefined } })
+    this.lines = []
+    this.lineBytes = this.droppedLines = 0
+  }
+}

@@ -1,0 +1,38 @@
+import type { Fleet } from '../fleet.ts'
+import { type Matcher, matcherFor, SELECTORS } from './calls/filter.ts'
+import { historyOf } from './history.ts'
+import { defineOperation } from './operation.ts'
+import type { LogLine, LogList } from './types.ts'
+
+const DEFAULT_LIMIT = 200
+
+export const LOG_LIMIT = {
+  type: 'integer',
+  minimum: 0,
+  maximum: 10_000,
+  description: `The newest lines to give. Default ${DEFAULT_LIMIT}.`,
+} as const
+
+const newest = (lines: LogLine[], limit: number) => lines.slice(Math.max(0, lines.length - limit))
+
+export function recentLogs(fleet: Fleet, matches: Matcher, limit: number): LogLine[] {
+  const lines = (historyOf(fleet)?.logs.list() ?? []).map(({ line }) => line)
+  return newest(
+    lines.filter((line) => matches(line.callId, line.tool, line.agent, line.worker)),
+    limit,
+  )
+}
+
+export const listLogs = defineOperation({
+  summary: 'List what tools have lately logged',
+  http: ['GET', '/v1/logs'],
+  access: 'token',
+  params: { ...SELECTORS, limit: LOG_LIMIT },
+  run: (fleet, params, asker) => recentLogs(fleet, matcherFor(params, asker), params.limit ?? DEFAULT_LIMIT),
+  merge: (answers, { limit = DEFAULT_LIMIT }): LogList => ({
+    logs: newest(
+      answers.flat().sort((a, b) => a.time - b.time),
+      limit,
+    ),
+  }),
+})

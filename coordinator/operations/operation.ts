@@ -1,0 +1,37 @@
+import type { Fleet } from '../fleet.ts'
+import type { Params, ParamSpecs } from './params.ts'
+
+export interface Asker {
+  /** For records of who did what. */
+  name: string
+  /** Limits the asker to the agent of this id and to those named `<owner>/…`. Absent for an operator. */
+  owner?: string | undefined
+}
+
+/** Something that can be seen or done. Listing it in `catalog.ts` serves it over both NATS and HTTP. */
+export interface Operation<Specs extends ParamSpecs = ParamSpecs, Answer = unknown, Result = Answer> {
+  summary: string
+  /** A `{name}` in the path is one of `params`. The others come from the query or a JSON body. */
+  http: readonly [method: 'GET' | 'POST', path: string]
+  /** With `token`, anyone may ask, so `run` must keep to what `owns` allows. */
+  access: 'token' | 'operator'
+  params: Specs
+  /** Throws a `RequestError` before any coordinator is asked. */
+  check?(params: Params<NoInfer<Specs>>): void
+  /** One coordinator's answer, as JSON. Undefined: it has nothing to say. */
+  run(fleet: Fleet, params: Params<NoInfer<Specs>>, asker: Asker): Answer | undefined | Promise<Answer | undefined>
+  /** Whether this answer makes it needless to wait for the other coordinators. */
+  settles?(answer: Answer, params: Params<NoInfer<Specs>>): boolean
+  /** Joins the coordinators' answers, of which there may be none. It may throw a `RequestError`. */
+  merge(answers: Answer[], params: Params<NoInfer<Specs>>): Result
+}
+
+export function defineOperation<const Specs extends ParamSpecs, Answer, Result>(
+  operation: Operation<Specs, Answer, Result>,
+): Operation<Specs, Answer, Result> {
+  return operation
+}
+
+export function owns({ owner }: Asker, agentId: string | undefined): boolean {
+  return owner === undefined || agentId === owner || agentId?.startsWith(`${owner}/`) === true
+}

@@ -1,0 +1,23 @@
+import type { Broker } from '../../../shared/nats/broker.ts'
+import { OperationsBus } from '../../../shared/nats/operations.ts'
+import type { Fleet } from '../../fleet.ts'
+import type { Hello, Question } from './messages.ts'
+import type { Responder } from './responder.ts'
+
+/** Lets operators reach `fleet` over NATS. The code that answers them loads with the first question. */
+export function listenToOperators(fleet: Fleet, broker: Broker): void {
+  const bus = new OperationsBus(broker, fleet.id)
+  let loading: Promise<Responder> | undefined
+  const unlisten = bus.listen<Question>('ask', (question, from) => {
+    loading ??= import('./responder.ts').then(({ Responder }) => new Responder(fleet, bus))
+    loading
+      .then((responder) => responder.respond(question, from))
+      .catch((error: unknown) => broker.warn(`could not answer an operator: ${(error as Error).message}`))
+  })
+  bus.send('hello', { leaving: false } satisfies Hello)
+  fleet.closers.push(async () => {
+    unlisten()
+    ;(await loading)?.close()
+    bus.send('hello', { leaving: true } satisfies Hello)
+  })
+}

@@ -1,0 +1,57 @@
+import type { OperationsBus } from '../../../shared/nats/operations.ts'
+import type { Fleet } from '../../fleet.ts'
+import { operationNamed } from '../catalog.ts'
+import { WATCH_PARAMS, Watch } from '../live/watch.ts'
+import { readParams } from '../params.ts'
+import { LEASE_MS, type Question, type Reply, VERSION } from './messages.ts'
+
+const MAX_WATCHES = 64
+
+/** One coordinator's answers to the questions that come over NATS. */
+export class Responder {
+  private readonly fleet: Fleet
+  private readonly bus: OperationsBus
+  private readonly watches = new Map<string, { watch: Watch; lease: NodeJS.Timeout }>()
+
+  constructor(fleet: Fleet, bus: OperationsBus) {
+    this.fleet = fleet
+    this.bus = bus
+  }
+
+  async respond(question: Question, from: string): Promise<void> {
+    const { version, number, name, asker } = question
+    const reply = (body: Omit<Reply, 'number'>) => this.bus.send(`answer.${from}`, { number, ...body })
+    try {
+      if (version !== VERSION) throw new Error(`it speaks version ${VERSION} of the operations, not ${version}`)
+      if (name === 'watch') return this.watch(`${from} ${number}`, question, (answer) => reply({ answer }))
+      if (name === 'unwatch') return this.unwatch(`${from} ${number}`)
+      const operation = operationNamed(name)
+      if (!operation) throw new Error(`it has no operation ${JSON.stringify(name)}; upgrade it`)
+      const params = readParams(operation.params, question.params)
+      operation.check?.(params)
+      reply({ answer: await operation.run(this.fleet, params, asker) })
+    } catch (error) {
+      reply({ error: (error as Error).message })
+    }
+  }
+
+  close(): void {
+    for (const key of this.watches.keys()) this.unwatch(key)
+  }
+
+  private watch(key: string, { params, asker }: Question, send: (pulse: unknown) => void): void {
+    const known = this.watches.get(key)
+    if (known) return void known.lease.refresh()
+    if (this.watches.size >= MAX_WATCHES) throw new Error(`it already has ${MAX_WATCHES} watchers`)
+    const watch = new Watch(this.fleet, readParams(WATCH_PARAMS, params), asker, send)
+    this.watches.set(key, { watch, lease: setTimeout(() => this.unwatch(key), LEASE_MS).unref() })
+    watch.pulse(false)
+  }
+
+  private unwatch(key: string): void {
+    const known = this.watches.get(key)
+    this.watches.delete(key)
+    clearTimeout(known?.lease)
+    known?.watch.stop()
+  }
+}

@@ -1,0 +1,27 @@
+import type { Fleet } from '../fleet.ts'
+import { Scope } from '../tools/scope.ts'
+import { defineOperation } from './operation.ts'
+import type { ScopeList, ScopeSummary } from './types.ts'
+
+function describeScope(fleet: Fleet, name: string | undefined): ScopeSummary {
+  const { registry } = fleet.runtime
+  const scope = new Scope(registry.global, name)
+  const tools = registry.visible(scope).map((tool) => tool.name)
+  return {
+    name: name ?? null,
+    parent: name && fleet.config.scopes.get(name)?.parent,
+    tools,
+    requireApproval: tools.filter((tool) => registry.needsApproval(tool, scope)),
+  }
+}
+
+export const listScopes = defineOperation({
+  summary: 'List the scopes, and the tools that each sees',
+  http: ['GET', '/v1/scopes'],
+  access: 'operator',
+  params: {},
+  run: (fleet) => [undefined, ...fleet.config.scopes.keys()].map((name) => describeScope(fleet, name)),
+  // Each coordinator has a config of its own, so one speaks for all: over HTTP, the one that was asked.
+  settles: () => true,
+  merge: ([scopes = []]): ScopeList => ({ scopes }),
+})

@@ -1,0 +1,152 @@
+// What operators are sent, over NATS and HTTP alike. Types only, so that a web page can import it.
+import type {
+  JsonValue,
+  ToolCallView,
+  ToolExecutionResult,
+  ToolProgress,
+  ToolResultView,
+} from '../../shared/contract/types.ts'
+import type { LogRecord } from '../../shared/telemetry/log-record.ts'
+
+/** In the order that a call passes through them. `running` starts when a worker has been sent the call. */
+export type Stage = 'policy' | 'approval' | 'queued' | 'running' | 'review' | 'done'
+
+export type Outcome = 'ok' | 'error' | 'denied' | 'cancelled'
+
+/** In milliseconds. For a call that has not ended, the time so far. */
+export interface Timing {
+  totalMs: number
+  /** Validation, policy and the wait for approval. */
+  policyMs: number
+  /** The wait for a worker. */
+  queuedMs: number
+  runMs: number
+  /** The rest: travel to the worker and back, wrappers and review. */
+  otherMs: number
+}
+
+export interface CallSummary {
+  callId: string
+  coordinator: string
+  tool: string
+  agent?: string
+  /** The call whose tool made this one. */
+  parentCallId?: string
+  pool?: string
+  worker?: string
+  stage: Stage
+  /** It has been cancelled, and has not ended yet. */
+  cancelling?: true
+  /** Epoch milliseconds. */
+  startedAt: number
+  timing: Timing
+  progress?: ToolProgress
+  traceId?: string
+  /** Present once it has ended. */
+  outcome?: Outcome
+  error?: { message: string; code?: string }
+}
+
+export interface CallDetail extends CallSummary {
+  arguments?: JsonValue
+  callCard?: ToolCallView
+  result?: ToolExecutionResult
+  resultCard?: ToolResultView
+  /** The parts that were too large to keep. Their cards are absent too. */
+  omitted: ('arguments' | 'result')[]
+  logs: LogLine[]
+}
+
+/** Calls that have not ended come first, oldest first; then those that have, newest first. */
+export interface CallList {
+  calls: CallSummary[]
+  /** How many matched, of which `calls` holds at most the limit. */
+  total: number
+}
+
+export type LogLine = LogRecord
+
+export interface LogList {
+  /** Oldest first. */
+  logs: LogLine[]
+  /** Lines that a follower missed because they came too fast. */
+  dropped?: number
+}
+
+export interface WorkerSummary {
+  id: string
+  pool: string
+  host: string
+  pid: number
+  /** A `silent` worker has missed heartbeats and gets no new calls. */
+  state: 'serving' | 'draining' | 'silent'
+  embedded: boolean
+  /** The most dedicated calls that it runs at once. */
+  threads: number
+  /** Threads taken by dedicated calls. Shared calls take none. */
+  busyThreads: number
+  /** Calls in flight. */
+  calls: number
+}
+
+export interface PoolSummary {
+  name: string
+  /** Calls that wait for one of its workers. */
+  queued: number
+}
+
+export interface WorkerList {
+  workers: WorkerSummary[]
+  pools: PoolSummary[]
+}
+
+export interface ScopeSummary {
+  /** `null` stands for an agent with no scope, which sees every tool. */
+  name: string | null
+  parent?: string
+  tools: string[]
+  requireApproval: string[]
+}
+
+export interface ScopeList {
+  scopes: ScopeSummary[]
+}
+
+/** One second. The rates count calls that ended, and the percentiles, within 5%, are of their whole duration. */
+export interface StatsSample {
+  /** Epoch milliseconds. */
+  time: number
+  callsPerSecond: number
+  errorsPerSecond: number
+  /** `null` when no call ended. */
+  p50Ms: number | null
+  p95Ms: number | null
+  p99Ms: number | null
+  /** Calls that have not ended, the queued ones included. */
+  inFlight: number
+  queued: number
+}
+
+export interface StatsList {
+  /** Oldest first. */
+  samples: StatsSample[]
+}
+
+export interface CallsEvent {
+  /** The oldest of the calls that have not ended. It replaces the previous list. */
+  running: CallSummary[]
+  runningTotal: number
+  /** Calls that ended since the previous event, newest first. Under load, a sample that favours failed and slow ones. */
+  ended: CallSummary[]
+  endedTotal: number
+}
+
+/** The data of each event of a stream, by its name. `logs` comes as lines are written, and the others once a second. */
+export interface FleetEvents {
+  stats: StatsSample
+  calls: CallsEvent
+  workers: WorkerList
+  logs: LogList
+}
+
+export type Topic = keyof FleetEvents

@@ -1,0 +1,69 @@
+import type { RemoteWorker } from '../dispatch/remote-worker.ts'
+import type { Fleet } from '../fleet.ts'
+import { defineOperation } from './operation.ts'
+import type { PoolSummary, WorkerList, WorkerSummary } from './types.ts'
+
+const STATES_BY_CONCERN: WorkerSummary['state'][] = ['serving', 'silent', 'draining']
+
+export function describeWorkers(fleet: Fleet): WorkerList {
+  const pools = fleet.pools.all.filter(({ name, workers }) => fleet.config.pools.has(name) || workers.size > 0)
+  return {
+    workers: pools.flatMap(({ name, workers }) =>
+      [...workers.values()].flatMap((worker) => describeWorker(fleet, name, worker) ?? []),
+    ),
+    pools: pools.map(({ name, queues }) => ({ name, queued: queues.reduce((sum, queue) => sum + queue.size, 0) })),
+  }
+}
+
+function describeWorker(fleet: Fleet, pool: string, worker: RemoteWorker): WorkerSummary | undefined {
+  const { offer, busyThreads } = worker.credit
+  if (!offer) return undefined
+  return {
+    id: worker.id,
+    pool,
+    host: offer.host,
+    pid: offer.pid,
+    state: worker.isDraining ? 'draining' : worker.isSuspect ? 'silent' : 'serving',
+    embedded: fleet.config.pools.get(pool)?.embedded ?? false,
+    threads: offer.threads,
+    busyThreads,
+    calls: worker.calls.size,
+  }
+}
+
+/** Each coordinator knows only its own calls, so a worker that several share has the sum of theirs. */
+export function mergeWorkers(lists: WorkerList[]): WorkerList {
+  const workers = new Map<string, WorkerSummary>()
+  for (const worker of lists.flatMap((list) => list.workers)) {
+    const known = workers.get(worker.id)
+    workers.set(worker.id, known ? addUp(known, worker) : worker)
+  }
+  const pools = new Map<string, PoolSummary>()
+  for (const { name, queued } of lists.flatMap((list) => list.pools)) {
+    pools.set(name, { name, queued: queued + (pools.get(name)?.queued ?? 0) })
+  }
+  return {
+    workers: [...workers.values()].sort(
+      (a, b) => a.pool.localeCompare(b.pool) || a.host.localeCompare(b.host) || a.pid - b.pid,
+    ),
+    pools: [...pools.values()],
+  }
+}
+
+function addUp(a: WorkerSummary, b: WorkerSummary): WorkerSummary {
+  return {
+    ...a,
+    state: STATES_BY_CONCERN.findLast((state) => state === a.state || state === b.state)!,
+    busyThreads: Math.min(a.threads, a.busyThreads + b.busyThreads),
+    calls: a.calls + b.calls,
+  }
+}
+
+export const listWorkers = defineOperation({
+  summary: 'List the workers, and the calls that wait for each pool',
+  http: ['GET', '/v1/workers'],
+  access: 'operator',
+  params: {},
+  run: describeWorkers,
+  merge: mergeWorkers,
+})

@@ -1,0 +1,66 @@
+import type { Broker } from './broker.ts'
+
+/**
+ * Operators' traffic, all under `<namespace>.ops.`, so that a NATS user can be granted this and nothing else:
+ *
+ * - `ask`: a question for every coordinator.
+ * - `answer.<asker>`: what they say to one asker.
+ * - `hello`: a coordinator has come or gone.
+ * - `roll.<pool>` and `here.<pool>`: a question for a pool's workers, and their answers.
+ *
+ * Nobody answers on a subject of the asker's choice, which would let an operator write where only coordinators may.
+ */
+export type OperationsSubject = 'ask' | 'hello' | `${'answer' | 'roll' | 'here'}.${string}`
+
+const PART_HEADER_BYTES = 64
+const PART_HEADER = /^(\w+) (\d+) (\d+)$/
+
+/** JSON messages of any size, each sent in parts that fit the broker's `max_payload`. */
+export class OperationsBus {
+  readonly broker: Broker
+  /** The boot id that signs its messages. */
+  readonly id: string
+
+  constructor(broker: Broker, id: string) {
+    this.broker = broker
+    this.id = id
+  }
+
+  send(subject: OperationsSubject, message: object): void {
+    const bytes = Buffer.from(JSON.stringify(message))
+    const partBytes = this.broker.connection.info!.max_payload - PART_HEADER_BYTES
+    const count = Math.ceil(bytes.length / partBytes)
+    for (let index = 0; index < count; index++) {
+      const part = bytes.subarray(index * partBytes, (index + 1) * partBytes)
+      this.broker.publish(this.fullName(subject), Buffer.concat([Buffer.from(`${this.id} ${index} ${count}\n`), part]))
+    }
+  }
+
+  /** Skips its own messages, and any that is malformed or lacks a part. Returns the way to stop. */
+  listen<Message>(subject: OperationsSubject, take: (message: Message, from: string) => void): () => void {
+    const unfinished = new Map<string, Buffer[]>()
+    const subscription = this.broker.connection.subscribe(this.fullName(subject), {
+      callback: (error, { data }) => {
+        if (error) return
+        const bytes = Buffer.from(data)
+        const headerEnd = bytes.subarray(0, PART_HEADER_BYTES).indexOf('\n')
+        const [, from, index, count] = PART_HEADER.exec(bytes.toString('latin1', 0, headerEnd)) ?? []
+        if (from === undefined || from === this.id) return
+        const parts = index === '0' ? [] : unfinished.get(from)
+        unfinished.delete(from)
+        if (parts?.length !== Number(index)) return
+        if (parts.push(bytes.subarray(headerEnd + 1)) < Number(count)) return void unfinished.set(from, parts)
+        try {
+          take(JSON.parse(Buffer.concat(parts).toString()) as Message, from)
+        } catch (fault) {
+          this.broker.warn(`ignored a message on ${this.fullName(subject)}: ${(fault as Error).message}`)
+        }
+      },
+    })
+    return () => subscription.unsubscribe()
+  }
+
+  private fullName(subject: OperationsSubject): string {
+    return `${this.broker.namespace}.ops.${subject}`
+  }
+}
