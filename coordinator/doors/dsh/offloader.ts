@@ -1,0 +1,89 @@
+import type { Context } from '@deepseek-ai/cordis'
+import { contractDigest } from '../../../shared/contract/digest.ts'
+import type { ToolAgent, ToolDefinition, ToolExecutionResult, ToolRunContext } from '../../../shared/contract/types.ts'
+import { didYouMean } from '../../../shared/did-you-mean.ts'
+import { failedResult } from '../../../shared/failed-result.ts'
+import { aborted } from '../../../shared/failures.ts'
+import { SetupError } from '../../../shared/setup-error.ts'
+import type { Agent } from '../../agents/agent.ts'
+import type { Fleet } from '../../fleet.ts'
+import type { DshOptions } from './options.ts'
+
+/** Runs DSH's calls of the offloaded pools' tools on a fleet, each under a stand-in for its DSH agent. */
+export class Offloader {
+  private readonly dsh: Context
+  private readonly fleet: Fleet
+  private readonly options: DshOptions
+  private readonly standIns = new WeakMap<ToolAgent, Agent>()
+  private readonly originals = new WeakMap<ToolAgent, ToolAgent>()
+  private readonly anonymous: Agent
+  private readonly digests = new WeakMap<ToolDefinition, string>()
+
+  constructor(dsh: Context, fleet: Fleet, options: DshOptions) {
+    const { pools, file } = fleet.config
+    const unknown = options.offload?.find((pool) => !pools.has(pool))
+    if (unknown !== undefined) {
+      throw new SetupError(
+        `toolfleet/dsh: ${file} has no pool "${unknown}". ${didYouMean(String(unknown), pools.keys())}`,
+      )
+    }
+    this.dsh = dsh
+    this.fleet = fleet
+    this.options = options
+    this.anonymous = fleet.createAgent({ scope: options.scope, cwd: options.cwd })
+    fleet.ctx.on('approval/request', ({ agent, toolName, callId, reason, signal }, next) => {
+      const approval = dsh.get('approval')
+      const original = this.originals.get(agent)
+      if (!approval || !original) return next()
+      return approval.request({ agent: original, toolName, callId, ...(reason !== undefined && { reason }), signal })
+    })
+  }
+
+  /** Gives nothing for a call that is DSH's to run, or to refuse. */
+  run(exec: ToolRunContext, signal: AbortSignal): Promise<ToolExecutionResult> | ToolExecutionResult | undefined {
+    const ours = this.fleet.runtime.registry.global.tools.get(exec.name)
+    if (ours?.pool === undefined || !this.options.offload?.includes(ours.pool)) return undefined
+    const theirs = this.dsh.tools.get(exec.name, exec.agent)
+    if (!theirs) return undefined
+    if (this.digestOf(theirs) === this.digestOf(ours.definition)) return this.offload(exec, signal)
+    // Running it in DSH instead would put it on a machine where nobody wanted it.
+    return failedResult({
+      message: `tool "${exec.name}" was not run: its parameters or output schema in DSH differ from those in the toolfleet pool "${ours.pool}". Load the same plugins, at the same version and with the same config, in both.`,
+      info: { name: 'ContractError', code: 'CONTRACT_MISMATCH' },
+    })
+  }
+
+  async forget(agent: ToolAgent): Promise<void> {
+    await this.standIns.get(agent)?.dispose()
+  }
+
+  private async offload(exec: ToolRunContext, signal: AbortSignal): Promise<ToolExecutionResult> {
+    const { name, callId, rootCallId } = exec
+    const agent = this.standInFor(exec.agent)
+    const result = await this.fleet.pipeline.run(name, exec.arguments, { agent, callId, rootCallId, signal })
+    for (const context of result.additionalContexts ?? []) exec.deferContext(context)
+    // DSH renders and finalizes the outcome itself, so it gets nothing that the fleet has already worded.
+    if (result.isError) return failedResult(result.error)
+    // DSH would report a success that follows a cancel as a call that never started.
+    if (signal.aborted) return failedResult(aborted())
+    if (result.concludesTurn) exec.concludeTurn()
+    return { isError: false, value: result.value, content: [] }
+  }
+
+  private standInFor(original: ToolAgent | undefined): Agent {
+    if (!original) return this.anonymous
+    let agent = this.standIns.get(original)
+    if (!agent) {
+      const { scope, cwd = original.session?.header.cwd } = this.options
+      agent = this.fleet.createAgent({ id: original.id, scope, cwd })
+      this.standIns.set(original, agent)
+      this.originals.set(agent, original)
+    }
+    return agent
+  }
+
+  private digestOf(definition: ToolDefinition): string {
+    if (!this.digests.has(definition)) this.digests.set(definition, contractDigest(definition))
+    return this.digests.get(definition)!
+  }
+}
