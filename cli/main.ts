@@ -55,6 +55,15 @@ program
   .action(lazily(() => import('./commands/tools.ts')))
 
 program
+  .command('mcp')
+  .description('serve the tools to an MCP client on stdio')
+  .addOption(scope)
+  .addOption(cwd)
+  .addOption(watch)
+  .addOption(new Option('--protected').hideHelp())
+  .action(lazily(() => import('./commands/mcp.ts')))
+
+program
   .command('worker')
   .description('serve pools over NATS')
   .option('--pool <name>', 'serve only this pool (repeatable)', collect)

@@ -1,0 +1,63 @@
+import {
+  type CallToolResult,
+  ProtocolError,
+  ProtocolErrorCode,
+  type Server,
+  type ServerContext,
+} from '@modelcontextprotocol/server'
+import type { ToolExecutionResult, ToolProgress } from '../../../shared/contract/types.ts'
+import type { Agent } from '../../agents/agent.ts'
+import type { Fleet } from '../../fleet.ts'
+import { scopeFor } from '../turns/catalog.ts'
+import { type ModelCall, readModelCall, runModelCall } from '../turns/model-call.ts'
+import { mcpContent } from './content.ts'
+
+/** One `tools/call` request, with the way back to the client that made it. */
+export interface McpRequest {
+  fleet: Fleet
+  agent: Agent
+  server: Server
+  ctx: ServerContext
+}
+
+const CODE_KEY = 'toolfleet/code'
+/** The protocol wants every report to be further on than the last, even one that only changes the message. */
+const LEAST_PROGRESS = 0.001
+
+/** Every call over MCP, on either transport, starts and ends here. */
+export async function callTool(request: McpRequest, name: string, sent: unknown): Promise<CallToolResult> {
+  const { fleet, agent, ctx } = request
+  while (fleet.pipeline.pause) await fleet.pipeline.pause
+  const call = readModelCall(fleet, scopeFor(fleet, agent), name, sent)
+  const result = await runModelCall(fleet, call, { agent, signal: ctx.mcpReq.signal, onProgress: progressTo(ctx) })
+  return answer(request, call, result)
+}
+
+function answer({ fleet, server }: McpRequest, { tool }: ModelCall, result: ToolExecutionResult): CallToolResult {
+  const content = mcpContent(result.content, fleet.pipeline.limits.maxContentBytes)
+  if (!result.isError) {
+    const output = tool?.definition.output.schema as Record<string, unknown> | undefined
+    return server.projectCallToolResult({ content, structuredContent: result.value }, output)
+  }
+  const code = result.error.info?.code
+  if (!tool && code === 'UNKNOWN_TOOL') throw new ProtocolError(ProtocolErrorCode.InvalidParams, result.error.message)
+  // No structured content: older clients would check it against the output schema.
+  return { content, isError: true, ...(code !== undefined && { _meta: { [CODE_KEY]: code } }) }
+}
+
+function progressTo({ mcpReq }: ServerContext): ((update: ToolProgress) => void) | undefined {
+  const progressToken = mcpReq._meta?.progressToken
+  if (progressToken === undefined) return undefined
+  let progress = -LEAST_PROGRESS
+  return ({ message, current, total }) => {
+    progress = Math.max(Number.isFinite(current) ? current! : 0, progress + LEAST_PROGRESS)
+    const params = {
+      progressToken,
+      progress,
+      ...(Number.isFinite(total) && { total }),
+      ...(typeof message === 'string' && { message }),
+    }
+    // It fails only if the client has gone, which cancels the call.
+    mcpReq.notify({ method: 'notifications/progress', params }).catch(() => {})
+  }
+}

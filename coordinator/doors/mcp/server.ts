@@ -1,0 +1,65 @@
+import { createRequire } from 'node:module'
+import { type JSONRPCRequest, type Result, Server, type ServerContext, type Tool } from '@modelcontextprotocol/server'
+import { describeThrown } from '../../../shared/contract/errors.ts'
+import { log } from '../../../shared/log.ts'
+import { withoutSecrets } from '../../../shared/plugins/agent.ts'
+import type { Agent } from '../../agents/agent.ts'
+import type { Fleet } from '../../fleet.ts'
+import { listTools } from '../turns/tool-lists.ts'
+import { callTool } from './call.ts'
+
+type Handler = (request: JSONRPCRequest, ctx: ServerContext) => Promise<Result>
+
+const { version } = createRequire(import.meta.url)('toolfleet/package.json') as { version: string }
+const IDENTITY = { name: 'toolfleet', version }
+const CAPABILITIES = { tools: { listChanged: true } }
+
+/** Room for a message's envelope around arguments at the limit. */
+const ENVELOPE_BYTES = 64 * 1024
+
+/** One agent's tools, in either era of the protocol. It holds no schema or validator, so making one costs little. */
+export class FleetServer extends Server {
+  constructor(fleet: Fleet, agent: Agent, instructions?: string) {
+    super(IDENTITY, { capabilities: CAPABILITIES, instructions })
+    this.setRequestHandler('tools/list', async () => {
+      await fleet.pipeline.pause
+      return { tools: listTools(fleet, agent, 'mcp') as Tool[] }
+    })
+    this.setRequestHandler('tools/call', ({ params }, ctx) =>
+      callTool({ fleet, agent, server: this, ctx }, params.name, params.arguments!.boxed),
+    )
+  }
+
+  /**
+   * Keeps a call's arguments and value in boxes while the SDK checks the messages around them. It would refuse arguments
+   * that can be repaired, and drop a key named `__proto__` from either.
+   */
+  protected override _wrapHandler(method: string, handler: Handler): Handler {
+    if (method !== 'tools/call') return super._wrapHandler(method, handler)
+    const checked = super._wrapHandler(method, async (request, ctx) =>
+      withValue(await handler(request, ctx), (boxed) => ({ boxed })),
+    )
+    return async (request, ctx) => {
+      const params = { ...request.params, arguments: { boxed: request.params?.arguments } }
+      return withValue(await checked({ ...request, params }, ctx), (box) => (box as { boxed: unknown }).boxed)
+    }
+  }
+}
+
+function withValue(result: Result, change: (value: unknown) => unknown): Result {
+  return 'structuredContent' in result ? { ...result, structuredContent: change(result.structuredContent) } : result
+}
+
+/** A client can use the tools without their guidance, so a prompt that cannot be rendered does not turn it away. */
+export async function instructionsFor(fleet: Fleet, agent: Agent): Promise<string | undefined> {
+  try {
+    return await fleet.prompt({ agent })
+  } catch (error) {
+    log().warn(`MCP clients get no instructions: ${withoutSecrets(describeThrown(error).message, agent)}`)
+    return undefined
+  }
+}
+
+export function maxMessageBytes(fleet: Fleet): number {
+  return fleet.config.limits.maxPayloadBytes + ENVELOPE_BYTES
+}

@@ -1,0 +1,161 @@
+import { spawnSync } from 'node:child_process'
+import { openSync } from 'node:fs'
+import { PassThrough } from 'node:stream'
+import { serveMcp } from 'toolfleet'
+import { expect, test, vi } from 'vitest'
+import { CLI, runCli, spawnCli } from '../support/cli.ts'
+import { createToolProject, examplesIn, register, startFleet, TOOLS } from './fixture.ts'
+import { callRequest, cancelNote, connectMcp, INITIALIZE } from './mcp-clients.ts'
+
+const NOISY_POLICY = `
+import { spawnSync } from 'node:child_process'
+import { writeSync } from 'node:fs'
+function noise(when) {
+  console.log('console ' + when)
+  process.stdout.write('stream ' + when + '\\n')
+  writeSync(1, 'descriptor ' + when + '\\n')
+  spawnSync('sh', ['-c', 'echo child ' + when + '; cat; echo leaked >&4'], { stdio: 'inherit' })
+}
+noise('at import')
+export function apply(ctx) {
+  ctx.on('tools/pre-execute', (_exec, next) => (noise('in a call'), next()))
+}
+`
+
+async function startServer(project, args: string[] = []) {
+  const server = spawnCli(['mcp', ...args], { cwd: project.directory })
+  const send = (message) =>
+    server.child.stdin.write(`${typeof message === 'string' ? message : JSON.stringify(message)}\n`)
+  const answer = async (id) => JSON.parse(await server.waitForLine(`"id":${JSON.stringify(id)}`))
+  send(INITIALIZE)
+  await answer('hello')
+  return { ...server, send, answer }
+}
+
+test('nothing that a plugin or its children print reaches stdout, and none of them can read stdin', async () => {
+  const project = createToolProject({ coordinator: { plugins: ['./noisy.js'] } }, { 'noisy.js': NOISY_POLICY })
+  const server = await startServer(project)
+  server.send(callRequest(1, 'noisy'))
+  await server.answer(1)
+  await server.waitForLine('noise from a thread')
+  server.child.stdin.end()
+  const { code, stdout, stderr } = await server.exited
+  expect(code).toBe(0)
+  expect(
+    stdout
+      .trimEnd()
+      .split('\n')
+      .map((line) => JSON.parse(line).id),
+  ).toEqual(['hello', 1])
+  for (const source of ['console', 'stream', 'descriptor', 'child']) {
+    expect(stderr).toContain(`${source} at import`)
+    expect(stderr).toContain(`${source} in a call`)
+  }
+  expect(stderr).toContain('noise on fd 1 of a pool')
+  expect(stderr).toContain('noise from the child of a pool')
+})
+
+test.each([
+  ['closes stdin', (server) => server.child.stdin.end()],
+  ['kills the command', (server) => process.kill(server.pid, 'SIGKILL')],
+])('a client that %s has its calls stopped, and leaves no process', async (_how, vanish) => {
+  const project = createToolProject()
+  const server = await startServer(project)
+  server.send(callRequest(1, 'spin'))
+  await project.logged('ran.log', 'spin')
+  vanish(server)
+  // Every process of the server holds its stderr, which has to close for this to resolve.
+  await server.exited
+  expect(project.lines('results.log')).toEqual(['spin ABORTED'])
+})
+
+test('on SIGTERM a running call is still answered', async () => {
+  const project = createToolProject()
+  const server = await startServer(project)
+  server.send(callRequest(1, 'steps'))
+  await project.logged('ran.log', 'steps')
+  expect(await server.stop()).toMatchObject({ code: 0, stdout: expect.stringContaining('"text":"done"') })
+})
+
+test('cancels request 0, survives garbage, and passes values exactly', async () => {
+  const project = createToolProject()
+  const server = await startServer(project)
+  server.send(callRequest(0, 'spin'))
+  await project.logged('ran.log', 'spin')
+  for (const message of ['not json', '{"a": 1}', '', cancelNote(0)]) server.send(message)
+  await project.logged('results.log', 'spin ABORTED')
+
+  const odd = '{"__proto__":{"a":1},"half":"\\ud83d"}'
+  server.send(callRequest(1, 'echo', JSON.parse(odd)))
+  expect(JSON.stringify((await server.answer(1)).result.structuredContent)).toBe(odd)
+  server.send(callRequest(2, 'echo', ''))
+  expect((await server.answer(2)).result.structuredContent).toEqual({})
+  server.send(callRequest(3, 'echo', { big: 'x'.repeat(11_000_000) }))
+  expect((await server.answer(3)).result.structuredContent.big).toHaveLength(11_000_000)
+})
+
+test('a message past the size limit ends the connection, and says why', async () => {
+  const server = await startServer(createToolProject({ limits: { maxPayloadBytes: 2000 } }))
+  server.send(callRequest(1, 'echo', { big: 'x'.repeat(3000) }))
+  expect((await server.answer(1)).result._meta).toEqual({ 'toolfleet/code': 'ARGS_TOO_LARGE' })
+  server.send(callRequest(2, 'echo', { big: 'x'.repeat(300_000) }))
+  expect((await server.exited).stderr).toContain('larger than limits.maxPayloadBytes')
+})
+
+test('a bad config or scope exits with 2, and leaves stdout empty', async () => {
+  const outcome = await runCli(['mcp', '--scope', 'math'], { cwd: createToolProject().directory })
+  expect(outcome).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('unknown scope "math"') })
+})
+
+test('takes files for its stdin and stdout', () => {
+  const project = createToolProject({}, { 'in.txt': '' })
+  const stdio = [openSync(project.path('in.txt'), 'r'), openSync(project.path('out.txt'), 'w'), 'pipe'] as any
+  const outcome = spawnSync(process.execPath, [CLI, 'mcp'], { cwd: project.directory, stdio, encoding: 'utf8' })
+  expect(outcome).toMatchObject({ status: 0, stderr: '' })
+})
+
+test('--watch tells the client of an edited plugin', async () => {
+  const project = createToolProject()
+  const mcp = await connectMcp('v1 client, 2025', { cwd: project.directory, args: ['--watch'] })
+  project.write({ 'tools.js': TOOLS.replace("tool('add'", "tool('plus'").replace("tool('echo'", "tool('add'") })
+  await vi.waitFor(() => expect(mcp.heard.lists).toEqual([expect.arrayContaining(['plus'])]), 15_000)
+})
+
+test('a client hears nothing of changes outside its scope, and is served despite a broken prompt', async () => {
+  const fleet = await startFleet()
+  register(fleet.ctx, 'seen')
+  fleet.ctx.systemPrompt.section({ name: 'broken', order: 0, text: '{{missing}}' })
+  const agent = fleet.createAgent()
+  agent.ctx.tools.restrict({ allow: ['seen'] })
+  const [input, output] = [new PassThrough(), new PassThrough()]
+  const heard: any[] = []
+  output.on('data', (lines) =>
+    heard.push(
+      ...String(lines)
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line)),
+    ),
+  )
+  const connection = await serveMcp(fleet, { agent, input, output })
+  input.write(`${JSON.stringify(INITIALIZE)}\n`)
+  await vi.waitFor(() => expect(heard).toHaveLength(1))
+  register(fleet.ctx, 'unseen')
+  await new Promise(setImmediate)
+  for (const name of ['own', 'own_too']) register(agent.ctx, name)
+  await connection.close()
+  expect(heard.map((message) => message.method ?? message.id)).toEqual(['hello', 'notifications/tools/list_changed'])
+})
+
+test("the manual's client config starts a server", async () => {
+  const project = createToolProject({ scopes: { reader: { allow: ['add'] } } })
+  const [command, ...args] = JSON.parse(examplesIn('mcp.md', 'json')[0]).mcpServers.toolfleet.args
+  expect(command).toBe('mcp')
+  const filled = args.map((arg) =>
+    arg.replace('/srv/tools', project.directory).replace('${workspaceFolder}', project.path('work')),
+  )
+  project.write({ 'work/notes.txt': '' })
+  const { client, call } = await connectMcp('v1 client, 2025', { cwd: '/', args: filled })
+  expect((await client.listTools()).tools.map((tool) => tool.name)).toEqual(['add'])
+  expect((await call('add', { a: 1, b: 2 })).structuredContent).toEqual({ result: 3 })
+})
