@@ -89,8 +89,13 @@ export interface DispatchListener {
   failed(error: ToolFailure): void
   asked(topic: string, json: string, request: number, reply: (json: string) => void): void
   noted(topic: string, json: string): void
-  /** It has gone to a worker or, with none named, may now run in this process. */
+  /**
+   * It has gone to a worker or, with none named, may now run in this process. A worker is named while a queue is being
+   * served, so this is the one callback that must not then submit or cancel.
+   */
   placed(worker: string | undefined): void
+  /** Its run was lost, and it waits for another. */
+  interrupted(): void
 }
 
 export interface DispatchRequest {
@@ -127,6 +132,8 @@ export class Dispatch implements Linked<Dispatch> {
   /** Runs of it whose outcome is unknown, and why the last was lost. */
   losses = 0
   lossReason = ''
+  /** A lost run may be going on out of reach, so no later one can confirm that the work has stopped. */
+  hasStrayRun = false
 
   worker: RemoteWorker | undefined
   /** Its number in the session with `worker`, or 0 until it has been sent. */

@@ -54,14 +54,17 @@ export class DispatchedBody extends Body implements DispatchListener {
     const { call, router } = this
     call.worker = worker
     this.trace?.placed(worker)
-    // What a lost run had asked for is of no use to the next.
-    if (this.requests) this.cancelRequests()
     if (worker !== undefined) return
     this.local = new LocalBody(router.pipeline, call, this.tool, this.timeoutMs, (_call, result) => {
       router.dispatcher.release(this.dispatch)
       this.finish(result)
     })
     this.local.start()
+  }
+
+  /** What a lost run had asked for is of no use to the next. */
+  interrupted(): void {
+    this.cancelRequests()
   }
 
   completed(tag: unknown, data: unknown): void {

@@ -51,9 +51,13 @@ export class Dispatcher {
     const queue = dispatch.route.venue.queueFor(dispatch)
     // With others waiting, a new call must not take the room that has just become free.
     if (queue.size === 0 && this.start(dispatch) === 'started') return
-    const full = this.makeRoom(dispatch)
-    if (full) this.fail(dispatch, full)
-    else this.enqueue(dispatch, false)
+    const limit = this.limitReached(dispatch)
+    if (!limit) return this.enqueue(dispatch, false)
+    const evicted: Dispatch[] = []
+    if (this.makeRoom(dispatch, evicted)) this.enqueue(dispatch, false)
+    else this.fail(dispatch, queueFull(limit))
+    // They hear of it only now, because their listeners may submit or cancel.
+    for (const other of evicted) this.turnAway(other, queueFull(limit))
   }
 
   cancel(dispatch: Dispatch): void {
@@ -94,6 +98,7 @@ export class Dispatcher {
     dispatch.waitingSince = undefined
     this.leave(dispatch)
     this.enqueue(dispatch, true)
+    dispatch.listener.interrupted()
   }
 
   tick(elapsedMs: number): void {
@@ -190,24 +195,42 @@ export class Dispatcher {
     )
   }
 
-  /** A full queue turns away the newest call of the agent that has the most in it, so a flood harms only its sender. */
-  private makeRoom({ account, payload }: Dispatch): ToolFailure | undefined {
+  /** The limit, if any, that keeps the call out of the queues. */
+  private limitReached({ account, payload }: Dispatch): QueueLimit | undefined {
     const { maxQueued, maxQueuedBytes, perAgent } = this.limits
-    const full = (limit: string, value: number) =>
-      failure(
-        'QUEUE_FULL',
-        `too many calls are waiting for limits.${limit} (${value}); try again later, or add workers`,
-      )
     if (account.number !== 0 && perAgent.maxQueued !== undefined && account.queued >= perAgent.maxQueued) {
-      return full('perAgent.maxQueued', perAgent.maxQueued)
+      return { name: 'perAgent.maxQueued', value: perAgent.maxQueued }
     }
-    while (this.queued >= maxQueued || this.queuedBytes + payload.bytes > maxQueuedBytes) {
-      const refusal = this.queued >= maxQueued ? full('maxQueued', maxQueued) : full('maxQueuedBytes', maxQueuedBytes)
-      const { heaviest } = this
-      if (!heaviest || heaviest.queued <= account.queued + 1) return refusal
-      const queues = [...this.venues].flatMap((venue) => venue.queues)
-      this.turnAway(queues.map((queue) => queue.newestOf(heaviest)).findLast(Boolean)!, refusal)
-    }
+    if (this.queued >= maxQueued) return { name: 'maxQueued', value: maxQueued }
+    if (this.queuedBytes + payload.bytes > maxQueuedBytes) return { name: 'maxQueuedBytes', value: maxQueuedBytes }
     return undefined
   }
+
+  /** A full queue drops the newest calls of the agent that has the most in it, so a flood harms only its sender. */
+  private makeRoom(dispatch: Dispatch, evicted: Dispatch[]): boolean {
+    const { account, payload } = dispatch
+    if (payload.bytes > this.limits.maxQueuedBytes) return false
+    if (account.queued > (this.heaviest?.queued ?? 0)) this.heaviest = account
+    for (let limit; (limit = this.limitReached(dispatch)); ) {
+      const { heaviest } = this
+      if (limit.name === 'perAgent.maxQueued' || !heaviest || heaviest.queued <= account.queued + 1) return false
+      const queues = [...this.venues].flatMap((venue) => venue.queues)
+      const newest = queues.map((queue) => queue.newestOf(heaviest)).findLast(Boolean)!
+      this.release(newest)
+      evicted.push(newest)
+    }
+    return true
+  }
+}
+
+interface QueueLimit {
+  name: 'perAgent.maxQueued' | 'maxQueued' | 'maxQueuedBytes'
+  value: number
+}
+
+function queueFull({ name, value }: QueueLimit): ToolFailure {
+  return failure(
+    'QUEUE_FULL',
+    `too many calls are waiting for limits.${name} (${value}); try again later, or add workers`,
+  )
 }

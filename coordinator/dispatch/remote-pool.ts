@@ -93,7 +93,7 @@ export class RemotePool implements ActiveVenue, LinkListener {
       this.lastWireFault = error.message
       this.dispatcher.host.warn(`ignored a message from a worker of pool "${this.name}": ${error.message}`)
       // A message is missing from the session now, and a call could wait for it for ever.
-      if (frame) this.lose(frame.from, `it sent a malformed message (${error.message})`)
+      if (frame) this.lose(frame.from, `it sent a malformed message (${error.message})`, true)
     }
   }
 
@@ -107,7 +107,8 @@ export class RemotePool implements ActiveVenue, LinkListener {
     this.dispatcher.workSoon()
   }
 
-  lose(workerId: string, reason: string): void {
+  /** `mayBeAlive`: nobody saw its process end. */
+  lose(workerId: string, reason: string, mayBeAlive = false): void {
     const worker = this.workers.get(workerId)
     if (!worker) return
     const description = `worker ${workerId} of pool "${this.name}" was lost: ${reason}`
@@ -115,16 +116,16 @@ export class RemotePool implements ActiveVenue, LinkListener {
       this.lostWorkers++
       this.dispatcher.host.warn(description)
     }
-    this.remove(worker, description)
+    this.remove(worker, description, mayBeAlive)
   }
 
   tick(elapsedMs: number): void {
     const { workerLostMs, leaseMs } = this.dispatcher.limits
     for (const worker of this.workers.values()) {
       worker.tick(elapsedMs)
-      if (worker.silentMs >= workerLostMs) this.lose(worker.id, `it was silent for ${workerLostMs} ms`)
+      if (worker.silentMs >= workerLostMs) this.lose(worker.id, `it was silent for ${workerLostMs} ms`, true)
       else if (worker.unheardMs >= leaseMs + workerLostMs)
-        this.lose(worker.id, 'the broker was out of reach past limits.leaseMs')
+        this.lose(worker.id, 'the broker was out of reach past limits.leaseMs', true)
       else this.releaseIfDrained(worker)
     }
   }
@@ -145,7 +146,7 @@ export class RemotePool implements ActiveVenue, LinkListener {
     const { epoch, nonce } = frame
     const isOurs = worker?.epoch === epoch && (worker.nonce ?? nonce) === nonce
     if (frame.type === 'reset') {
-      if (isOurs) this.lose(frame.from, 'it ended the session')
+      if (isOurs) this.lose(frame.from, 'it ended the session', true)
     } else if (isOurs) {
       worker.receive(frame)
       this.releaseIfDrained(worker)
@@ -167,10 +168,10 @@ export class RemotePool implements ActiveVenue, LinkListener {
     if (worker.isDraining && worker.isEmpty) this.remove(worker, '')
   }
 
-  private remove(worker: RemoteWorker, reason: string): void {
+  private remove(worker: RemoteWorker, reason: string, mayBeAlive = true): void {
     this.workers.delete(worker.id)
     this.workersVersion++
-    worker.close(reason)
+    worker.close(reason, mayBeAlive)
   }
 
   private serves(worker: RemoteWorker): boolean {

@@ -1,4 +1,5 @@
 import { IdTable } from '../../shared/collections/id-table.ts'
+import type { ToolFailure } from '../../shared/contract/types.ts'
 import { aborted, failure, timedOut, workerLost } from '../../shared/failures.ts'
 import { BODY_BYTES, BODY_ENTRIES, decodeBody } from '../../shared/wire/bodies.ts'
 import { Channel } from '../../shared/wire/channel.ts'
@@ -160,7 +161,7 @@ export class RemoteWorker {
   }
 
   /** Ends the session. Only calls that certainly never left may go elsewhere. */
-  close(reason: string): void {
+  close(reason: string, mayBeAlive: boolean): void {
     this.channel?.reset()
     const unsent = this.batch.splice(0)
     const sent: Dispatch[] = []
@@ -173,6 +174,7 @@ export class RemoteWorker {
     for (const dispatch of sent) {
       dispatch.losses++
       dispatch.lossReason = reason
+      dispatch.hasStrayRun ||= mayBeAlive
     }
     for (const dispatch of unsent.toReversed()) if (dispatch.state === 'running') this.dispatcher.takeBack(dispatch)
     for (const dispatch of sent.toReversed()) if (dispatch.state === 'running') this.dispatcher.afterLoss(dispatch)
@@ -201,7 +203,8 @@ export class RemoteWorker {
         dispatch.runMicros = rows[offset + 1]!
         if (!dispatch.shared) dispatch.route.noteRun(dispatch.runMicros)
         this.dispatcher.release(dispatch)
-        if (rows[offset + 2] === 1) dispatch.listener.failed(timedOut(dispatch.timeoutMs))
+        if (rows[offset + 2] === 1) dispatch.listener.failed(stopped(dispatch, timedOut(dispatch.timeoutMs)))
+        else if (dispatch.hasStrayRun && dispatch.cancelled) dispatch.listener.failed(stopped(dispatch, aborted()))
         else dispatch.listener.completed(items[item], items[item + 1])
       }
     }
@@ -224,9 +227,9 @@ export class RemoteWorker {
       case 'overflow':
         return dispatcher.turnAway(dispatch, failure('QUEUE_FULL', reason))
       case 'aborted':
-        return dispatcher.fail(dispatch, aborted())
+        return dispatcher.fail(dispatch, stopped(dispatch, aborted()))
       case 'timeout':
-        return dispatcher.fail(dispatch, timedOut(dispatch.timeoutMs))
+        return dispatcher.fail(dispatch, stopped(dispatch, timedOut(dispatch.timeoutMs)))
       case 'crashed':
         // Never repeated, even if idempotent: it would bring down the next thread too.
         return dispatcher.fail(dispatch, workerLost(reason))
@@ -263,4 +266,9 @@ export class RemoteWorker {
       this.send({ type: 'answer', id, request, json: answer })
     })
   }
+}
+
+/** `ABORTED` and `TOOL_TIMEOUT` say that the work has stopped, which must hold for every run of the call. */
+function stopped(dispatch: Dispatch, error: ToolFailure): ToolFailure {
+  return dispatch.hasStrayRun ? workerLost(dispatch.lossReason) : error
 }

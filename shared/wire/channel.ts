@@ -1,14 +1,18 @@
 import { encodeFrame, type FrameOf } from './frames.ts'
 import type { Link } from './link.ts'
+import { WireError } from './shape.ts'
 
 /** Unacknowledged bytes. Far below the 64 MB at which a NATS server drops a slow reader. */
 const WINDOW_BYTES = 6 * 1024 * 1024
 /** Large messages fill only this much of the window, so that small ones always find room and a short line. */
-const BULK_WINDOW_BYTES = 1024 * 1024
-const ACKNOWLEDGE_EVERY_BYTES = 256 * 1024
+const BULK_SHARE = 1 / 6
+const ACKNOWLEDGE_EVERY_SHARE = 1 / 24
 /** What MessagePack adds to each part, and a packet's own cost. */
 const PART_OVERHEAD_BYTES = 5
 const PACKET_OVERHEAD_BYTES = 100
+
+/** No longer message can be encoded. */
+const MAX_MESSAGE_BYTES = 2 ** 31
 
 const WHOLE = 0
 const CHUNK = 1
@@ -47,6 +51,7 @@ export interface SessionName {
 export class Channel {
   private readonly link: Link
   private readonly name: SessionName
+  private readonly windowBytes: number
   private readonly small: Uint8Array[] = []
   private readonly large: Transfer[] = []
   private readonly unacknowledged: Packet[] = []
@@ -56,15 +61,22 @@ export class Channel {
   private bytesSinceAcknowledging = 0
   private resendAskedAt = -1
   private chunks: Uint8Array[] = []
+  private chunkBytes = 0
 
   constructor(link: Link, name: SessionName) {
     this.link = link
     this.name = name
+    this.windowBytes = link.windowBytes ?? WINDOW_BYTES
   }
 
   /** True when the peer is not keeping up, and messages that can be spared should be. */
   get congested(): boolean {
-    return this.unacknowledgedBytes >= WINDOW_BYTES || this.small.length > 10_000
+    return this.unacknowledgedBytes >= this.windowBytes || this.small.length > 10_000
+  }
+
+  /** True when the peer has acknowledged every message. */
+  get isSettled(): boolean {
+    return this.unacknowledged.length + this.small.length + this.large.length === 0
   }
 
   /** Queues a message for the next `flush`. `behindLarge` keeps it from overtaking. */
@@ -91,7 +103,7 @@ export class Channel {
 
   flush(): void {
     const { frameBytes } = this.link
-    while (this.small.length > 0 && this.unacknowledgedBytes < WINDOW_BYTES) {
+    while (this.small.length > 0 && this.unacknowledgedBytes < this.windowBytes) {
       let taken = 0
       let size = 0
       for (const message of this.small) {
@@ -101,7 +113,7 @@ export class Channel {
       }
       this.transmit(WHOLE, this.small.splice(0, taken), size)
     }
-    while (this.large.length > 0 && this.unacknowledgedBytes < BULK_WINDOW_BYTES) {
+    while (this.large.length > 0 && this.unacknowledgedBytes < this.windowBytes * BULK_SHARE) {
       const transfer = this.large[0]!
       const part = transfer.message.subarray(transfer.offset, transfer.offset + frameBytes)
       let chunk = transfer.offset === 0 ? CHUNK | FIRST_CHUNK : CHUNK
@@ -119,8 +131,9 @@ export class Channel {
     this.emit(this.sent, WHOLE, [], false)
   }
 
-  /** Takes one of the peer's frames, and gives the messages that it completes. */
+  /** Takes one of the peer's frames, and gives the messages that it completes. Throws `WireError` for an impossible one. */
   receive(frame: FrameOf<'data'>): Uint8Array[] {
+    if (frame.ack > this.sent) throw new WireError('a frame acknowledges more than was sent')
     while (this.unacknowledged.length > 0 && this.unacknowledged[0]!.seq <= frame.ack) {
       this.unacknowledgedBytes -= this.unacknowledged.shift()!.size
     }
@@ -134,7 +147,8 @@ export class Channel {
       this.emit(this.sent, WHOLE, [], true)
     }
     this.flush()
-    if (this.bytesSinceAcknowledging >= ACKNOWLEDGE_EVERY_BYTES) this.emit(this.sent, WHOLE, [], false)
+    if (this.bytesSinceAcknowledging >= this.windowBytes * ACKNOWLEDGE_EVERY_SHARE)
+      this.emit(this.sent, WHOLE, [], false)
     return messages
   }
 
@@ -149,8 +163,11 @@ export class Channel {
     this.bytesSinceAcknowledging += PACKET_OVERHEAD_BYTES
     for (const part of parts) this.bytesSinceAcknowledging += part.length
     if (chunk === WHOLE) return parts
-    if (chunk & FIRST_CHUNK) this.chunks = []
-    this.chunks.push(parts[0]!)
+    if (chunk & FIRST_CHUNK) this.chunks.length = this.chunkBytes = 0
+    const part = parts[0]!
+    this.chunkBytes += part.length + PACKET_OVERHEAD_BYTES
+    if (this.chunkBytes > MAX_MESSAGE_BYTES) throw new WireError('the chunks of a message exceed 2 GiB')
+    if (part.length > 0) this.chunks.push(part)
     if (!(chunk & LAST_CHUNK)) return []
     return [Buffer.concat(this.chunks.splice(0))]
   }

@@ -5,6 +5,8 @@ export const EVERYONE = 'all'
 export interface Link {
   /** The most bytes of messages that one frame may carry. */
   readonly frameBytes: number
+  /** The most bytes that may be unacknowledged in one session. Default 6 MiB. */
+  readonly windowBytes?: number
   readonly connected: boolean
   /** `to` is a boot id or `EVERYONE`. Never throws. */
   send(to: string, frame: Uint8Array): void

@@ -40,8 +40,9 @@ export class PoolServer implements LinkListener, SessionOwner {
 
   /** How often `tick` is due, given the heartbeats that coordinators have asked for. */
   get tickMs(): number {
-    const heartbeats = [...this.sessions.values()].map((session) => heartbeatMs(session.lostMs))
-    return Math.max(MIN_TICK_MS, Math.min(this.options.announceMs / 4, ...heartbeats))
+    let tickMs = this.options.announceMs / 4
+    for (const session of this.sessions.values()) tickMs = Math.min(tickMs, heartbeatMs(session.lostMs))
+    return Math.max(MIN_TICK_MS, tickMs)
   }
 
   announce(): void {
@@ -65,7 +66,11 @@ export class PoolServer implements LinkListener, SessionOwner {
 
   reconnected(): void {
     this.announce()
-    for (const session of this.sessions.values()) session.channel.heartbeat()
+    for (const session of this.sessions.values()) {
+      // The coordinators have to reconnect too.
+      session.ignoredMs = 0
+      session.channel.heartbeat()
+    }
   }
 
   tick(elapsedMs: number): void {
@@ -74,11 +79,10 @@ export class PoolServer implements LinkListener, SessionOwner {
     for (const session of this.sessions.values()) {
       session.tick(elapsedMs)
       // The lease allows for the outage itself and for both sides to reconnect after it.
-      const patienceMs =
-        this.draining && this.options.link.connected && session.calls.size === 0
-          ? session.lostMs
-          : session.leaseMs + session.lostMs / 2
-      if (session.silentMs <= patienceMs) continue
+      const isExpired = session.silentMs > session.leaseMs + session.lostMs / 2
+      const delaysDrain =
+        this.draining && this.options.link.connected && session.isIdle && session.ignoredMs > session.lostMs
+      if (!isExpired && !delaysDrain) continue
       if (session.calls.size > 0) {
         this.options.host.warn(`coordinator ${session.name.peer} has been silent past its lease; stopping its calls`)
       }

@@ -1,6 +1,7 @@
 import { IdTable } from '../../shared/collections/id-table.ts'
+import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import { BODY_BYTES } from '../../shared/wire/bodies.ts'
-import { Channel, type SessionName } from '../../shared/wire/channel.ts'
+import { Channel, type SessionName, type Transfer } from '../../shared/wire/channel.ts'
 import { type FrameOf, heartbeatMs } from '../../shared/wire/frames.ts'
 import type { Link } from '../../shared/wire/link.ts'
 import {
@@ -10,8 +11,9 @@ import {
   type Ending,
   type MessageOf,
   RESULT_ROW,
+  THREAD_CREDIT,
 } from '../../shared/wire/messages.ts'
-import { pack } from '../../shared/wire/shape.ts'
+import { pack, WireError } from '../../shared/wire/shape.ts'
 import { type Executor, PoolCall } from './executor.ts'
 
 export interface SessionOwner {
@@ -26,7 +28,9 @@ export class Session {
   readonly calls = new IdTable<PoolCall>()
   readonly lostMs: number
   readonly leaseMs: number
+  /** Since its coordinator was last heard: in all, and since this worker last connected. */
   silentMs = 0
+  ignoredMs = 0
   /** It has refused a call, and its coordinator sends no more until it hears of `room`. */
   owesRoom = false
   private readonly owner: SessionOwner
@@ -36,6 +40,8 @@ export class Session {
   private resultRows: number[] = []
   private resultBodies: Uint8Array[] = []
   private resultBytes = 0
+  private awaitsAcknowledgement = false
+  private lastLargeAsk: Transfer | undefined
 
   constructor(owner: SessionOwner, executor: Executor, link: Link, name: SessionName, open: FrameOf<'open'>) {
     this.owner = owner
@@ -46,9 +52,14 @@ export class Session {
     this.leaseMs = open.leaseMs
   }
 
+  /** True when it has no call, and its coordinator has every outcome. */
+  get isIdle(): boolean {
+    return this.calls.size === 0 && !this.awaitsAcknowledgement
+  }
+
   /** Throws `WireError` for a malformed message. */
   receive(frame: FrameOf<'data'>): void {
-    this.silentMs = 0
+    this.silentMs = this.ignoredMs = 0
     for (const encoded of this.channel.receive(frame)) {
       const message = decodeWorkerMessage(encoded)
       if (message.type === 'calls') {
@@ -60,10 +71,12 @@ export class Session {
       if (message.type === 'cancel') this.executor.cancel(call)
       else this.executor.answer(call, message.request, message.json)
     }
+    if (this.channel.isSettled && this.resultBodies.length === 0) this.awaitsAcknowledgement = false
   }
 
   tick(elapsedMs: number): void {
     this.silentMs += elapsedMs
+    this.ignoredMs += elapsedMs
     this.sinceHeartbeatMs += elapsedMs
     if (this.sinceHeartbeatMs < heartbeatMs(this.lostMs) * 0.9) return
     this.sinceHeartbeatMs = 0
@@ -78,11 +91,13 @@ export class Session {
     for (const cell of rows) this.resultRows.push(cell)
     this.resultBodies.push(body)
     this.resultBytes += body.length
+    this.awaitsAcknowledgement = true
     this.owner.flushSoon()
   }
 
   end(call: PoolCall, how: Ending, reason = ''): void {
     this.calls.delete(call.id)
+    this.awaitsAcknowledgement = true
     if (how === 'refused') this.owesRoom = true
     this.send({ type: 'ended', id: call.id, how, reason })
   }
@@ -95,13 +110,17 @@ export class Session {
 
   send(message: CoordinatorMessage): void {
     if (this.closed) return
-    this.channel.send(pack(message))
+    // The cancel of a request must not overtake the request.
+    const waits = this.lastLargeAsk !== undefined && message.type === 'note' && message.topic === 'cancel'
+    const transfer = this.channel.send(pack(message), waits)
+    if (transfer && message.type === 'ask') this.lastLargeAsk = transfer
     this.owner.flushSoon()
   }
 
   flush(): void {
     this.closeResults()
     this.channel.flush()
+    if (this.lastLargeAsk && !this.channel.isSending(this.lastLargeAsk)) this.lastLargeAsk = undefined
   }
 
   /** Stops its calls: the coordinator has given them up, or soon will. */
@@ -114,8 +133,10 @@ export class Session {
   private accept(batch: MessageOf<'calls'>): void {
     const calls: PoolCall[] = []
     for (let offset = 0; offset < batch.rows.length; offset += CALL_ROW) {
-      const call = new PoolCall(this, batch, offset / CALL_ROW, offset)
-      if (this.calls.has(call.id)) continue
+      const call = new PoolCall(this, batch, calls.length, offset)
+      if (call.id === 0 || call.cost > THREAD_CREDIT || call.timeoutMs > MAX_TIMER_MS || this.calls.has(call.id)) {
+        throw new WireError('a "calls" message has a bad or repeated row')
+      }
       this.calls.set(call.id, call)
       calls.push(call)
     }
