@@ -91,7 +91,7 @@ function play(schedule, endings) {
   }
   const faults = Object.values(isSevere ? { ...MILD_FAULTS, ...SEVERE_FAULTS } : MILD_FAULTS)
   const strike = (left) => {
-    if (left === 0) return void pending--
+    if (left === 0) return pending--
     world.after(random.between(0, (2 * spanMs) / schedule.faults), () => {
       const durationMs = random.pick(faults)(cluster)
       pending++

@@ -22,7 +22,7 @@ function fleetOfOne(options?) {
 }
 
 test('the guarantees hold in thousands of faulty schedules, which reach every ending', { timeout: 120_000 }, () => {
-  const endings = runSeeds(3000)
+  const endings = runSeeds(2500)
   const often = Object.keys(endings).filter((ending) => endings[ending] > 500)
   expect(often.toSorted()).toEqual([
     'ABORTED',

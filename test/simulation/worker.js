@@ -97,7 +97,7 @@ export class Worker extends Process {
   #finish(run) {
     const { call, record } = run
     const row = [call.id, Math.ceil(record.runMs * 1000), run.stopped === 'timeout' ? 1 : 0]
-    this.#end(run, () => call.session.finish(row, encodeBody([PLAIN_OUTCOME, record.value])))
+    this.#end(run, () => call.session.finish(row, encodeBody([PLAIN_OUTCOME, record.value], record.value.length)))
   }
 
   #end({ call, record }, report) {
