@@ -132,8 +132,8 @@ export class Worker {
 
   private supervise(pool: string): PoolSupervisor {
     return new PoolSupervisor({
-      gone: (from, reason) =>
-        this.broker?.link(pool, 'back').send(EVERYONE, encodeFrame({ type: 'gone', from, reason })),
+      gone: (from, reason, crashed) =>
+        this.broker?.link(pool, 'back').send(EVERYONE, encodeFrame({ type: 'gone', from, reason, crashed })),
     })
   }
 }

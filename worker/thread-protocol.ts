@@ -16,7 +16,11 @@ export interface ThreadTask {
   startMs: number
   /** The value of `OWNER_VARIABLE` in this thread. */
   marker: string
+  memoryBudgetBytes: number
 }
+
+/** The key, in the symbol registry, of the global function that makes a thread measure its memory. */
+export const MEMORY_PROBE = 'toolfleet.memoryProbe'
 
 /** A row of `run`: slot, ticket, the call's place in the body, index into `contracts`, shared (0 or 1). */
 export const RUN_ROW = 5
@@ -49,7 +53,7 @@ export type FromThread =
   | ThreadTelemetry
   | { type: 'outcomes'; rows: number[]; body: Uint8Array }
   /** Sent once the plugins have loaded, and again whenever their tools change. */
-  | { type: 'contracts'; contracts: string[]; taskId: number | undefined }
+  | { type: 'contracts'; contracts: string[]; taskId: number | undefined; threadId: number }
   | { type: 'sources'; sources: SourceSnapshot }
   | { type: 'failed'; message: string }
   | { type: 'pong' }
@@ -61,5 +65,9 @@ export type FromThread =
   | { type: 'missing'; slot: number; ticket: number }
   /** Something escaped a tool. Ticket 0: the call it came from has already ended, or there was none. */
   | { type: 'crashed'; slot: number; ticket: number; reason: string }
+  /** The thread holds more memory than its budget. */
+  | { type: 'overgrown' }
+  /** The call is about to start its first process. */
+  | { type: 'spawning'; slot: number; ticket: number }
   | { type: 'ask'; slot: number; ticket: number; request: number; topic: string; json: string }
   | { type: 'note'; slot: number; ticket: number; topic: string; json: string }

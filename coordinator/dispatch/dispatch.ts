@@ -134,6 +134,8 @@ export class Dispatch implements Linked<Dispatch> {
   lossReason = ''
   /** A lost run may be going on out of reach, so no later one can confirm that the work has stopped. */
   hasStrayRun = false
+  /** It was on a pool process that crashed, so it is never repeated. */
+  isSuspect = false
 
   worker: RemoteWorker | undefined
   /** Its number in the session with `worker`, or 0 until it has been sent. */

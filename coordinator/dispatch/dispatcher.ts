@@ -93,7 +93,8 @@ export class Dispatcher {
 
   /** The call may have run, and its outcome will never come. The loss is already in its `losses`. */
   afterLoss(dispatch: Dispatch): void {
-    const mayRepeat = dispatch.route.idempotent && !dispatch.cancelled && dispatch.losses <= MAX_REPEATS
+    const mayRepeat =
+      dispatch.route.idempotent && !dispatch.cancelled && !dispatch.isSuspect && dispatch.losses <= MAX_REPEATS
     if (!mayRepeat) return this.fail(dispatch, workerLost(dispatch.lossReason))
     dispatch.waitingSince = undefined
     this.leave(dispatch)

@@ -106,8 +106,8 @@ export class Pools {
       const supervisor: PoolSupervisor = new PoolSupervisor({
         frame: (frame) => linked.pool.receive(frame),
         job: (event, process) => this.embeddedJobs?.report(event, { pool: name, process }),
-        gone: (workerId, reason) => {
-          linked.pool.lose(workerId, reason)
+        gone: (workerId, reason, crashed) => {
+          linked.pool.noteGone(workerId, reason, crashed)
           this.embeddedJobs?.gone(workerId, reason)
         },
       })

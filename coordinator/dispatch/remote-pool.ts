@@ -50,7 +50,11 @@ export class RemotePool implements ActiveVenue, LinkListener {
 
   place(dispatch: Dispatch): Verdict {
     if (!this.link.connected) return 'stop'
-    const candidates = this.workersFor(dispatch.route)
+    let candidates = this.workersFor(dispatch.route)
+    // A draining worker waits for the parent, which would otherwise wait for a worker that may never come.
+    if (dispatch.nested && candidates.length === 0) {
+      candidates = [...this.workers.values()].filter((worker) => worker.contracts.has(dispatch.route.contract))
+    }
     const home = dispatch.account.number === 0 ? undefined : this.homes.get(dispatch.account)
     // What an agent's thread remembers is worth waiting for, as long as its worker serves.
     const worker =
@@ -107,6 +111,12 @@ export class RemotePool implements ActiveVenue, LinkListener {
     this.dispatcher.workSoon()
   }
 
+  /** Its process has ended. `crashed`: by its own fault, which any of its calls may repeat on the next worker. */
+  noteGone(workerId: string, reason: string, crashed: boolean): void {
+    for (const dispatch of this.workers.get(workerId)?.calls.values() ?? []) dispatch.isSuspect = crashed
+    this.lose(workerId, reason)
+  }
+
   /** `mayBeAlive`: nobody saw its process end. */
   lose(workerId: string, reason: string, mayBeAlive = false): void {
     const worker = this.workers.get(workerId)
@@ -141,7 +151,7 @@ export class RemotePool implements ActiveVenue, LinkListener {
   private handle(frame: Frame): void {
     const worker = this.workers.get(frame.from)
     if (frame.type === 'announce') return worker ? undefined : this.open(frame.from)
-    if (frame.type === 'gone') return this.lose(frame.from, frame.reason)
+    if (frame.type === 'gone') return this.noteGone(frame.from, frame.reason, frame.crashed)
     if (frame.type !== 'data' && frame.type !== 'reset') return
     const { epoch, nonce } = frame
     const isOurs = worker?.epoch === epoch && (worker.nonce ?? nonce) === nonce

@@ -103,7 +103,7 @@ const pool = section<PoolOptions>(
     plugins,
     minThreads: integer('Threads kept while idle.', 0, 4096),
     maxThreads: integer('Most calls that run at once on dedicated threads, per worker.', 1, 4096),
-    heapMb: integer('Heap limit of each thread, in MiB.', 16, 1024 * 1024),
+    heapMb: integer('Memory that each thread may keep, Buffers included, in MiB.', 16, 1024 * 1024),
     affinity: choice('Gives each active agent one thread, for plugins that remember things.', 'agent'),
     env: named("Added to the environment of the pool's tools.", { type: 'string' }, PATTERNS.variableName),
     embedded: flag('Run this pool beside the coordinator even when nats is set.'),

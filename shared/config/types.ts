@@ -18,7 +18,7 @@ export interface PoolOptions {
   minThreads?: number
   /** Most calls that run at once on dedicated threads, per worker. Default 16. */
   maxThreads?: number
-  /** Heap limit of each thread, in MiB. Default 1024. */
+  /** Memory that each thread may keep, Buffers included, in MiB. Default 1024. */
   heapMb?: number
   /** `agent` gives each active agent one thread, for plugins that remember things between calls. */
   affinity?: 'agent'

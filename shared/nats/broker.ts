@@ -1,46 +1,42 @@
-import { readFile } from 'node:fs/promises'
-import { createRequire } from 'node:module'
-import type { ConnectionOptions, NatsConnection, NatsError } from 'nats'
-import type { NatsConfig } from '../config/types.ts'
+import { setTimeout as delay } from 'node:timers/promises'
+import type { Msg, NatsConnection, Subscription } from 'nats'
 import { SetupError } from '../setup-error.ts'
 import { EVERYONE, type Link, type LinkListener, MAX_FRAME_BYTES } from '../wire/link.ts'
+import { type BrokerOptions, connect, socketDestroyer } from './connect.ts'
+import { cutFrame, FrameJoiner } from './pieces.ts'
 import { type Direction, poolSubject } from './subjects.ts'
 
-const FRAME_HEADER_BYTES = 256
+export { type BrokerOptions, natsLibrary } from './connect.ts'
 
-export interface BrokerOptions {
-  nats: NatsConfig
-  namespace: string
-  /** Shown in the broker's list of connections. */
-  name: string
-  workerLostMs: number
-  warn(this: void, message: string): void
+const RETRY_MS = 1000
+const CLOSING_FLUSH_MS = 1000
+
+interface Interest {
+  subject: string
+  take(this: void, message: Msg): void
+  subscription?: Subscription
 }
 
-/** `require` skips the scan for named exports that `import` would make of this large CommonJS package. */
-export function natsLibrary(): typeof import('nats') {
-  return createRequire(import.meta.url)('nats') as typeof import('nats')
-}
-
-/** One connection to NATS, which reconnects for as long as it is open. */
+/** One connection to NATS, which comes back from any failure for as long as it is open. */
 export class Broker {
-  readonly connection: NatsConnection
+  /** Replaced if the client ever gives up, so read it at each use, and subscribe through `subscribe`. */
+  connection: NatsConnection
   readonly namespace: string
   connected = true
-  private readonly listeners = new Set<Pick<LinkListener, 'reconnected'>>()
   readonly warn: (message: string) => void
+  private readonly options: BrokerOptions
+  private readonly listeners = new Set<Pick<LinkListener, 'reconnected'>>()
+  private readonly interests = new Set<Interest>()
   private denial: string | undefined
+  private closed = false
 
   static async connect(options: BrokerOptions): Promise<Broker> {
-    try {
-      return new Broker(await natsLibrary().connect(await connectionOptions(options)), options)
-    } catch (error) {
-      throw new SetupError(describeConnectFailure(error as NatsError, options.nats))
-    }
+    return new Broker(await connect(options), options)
   }
 
   private constructor(connection: NatsConnection, options: BrokerOptions) {
     this.connection = connection
+    this.options = options
     this.namespace = options.namespace
     this.warn = options.warn
     void this.followStatus()
@@ -48,10 +44,9 @@ export class Broker {
 
   /** The link of one pool, as seen by the coordinator (which sends `work`) or the worker (which sends `back`). */
   link(pool: string, sends: Direction): Link {
-    const maxPayload = this.connection.info?.max_payload ?? MAX_FRAME_BYTES
     const isConnected = () => this.connected
     return {
-      frameBytes: Math.min(MAX_FRAME_BYTES, maxPayload - FRAME_HEADER_BYTES),
+      frameBytes: MAX_FRAME_BYTES,
       get connected() {
         return isConnected()
       },
@@ -61,17 +56,28 @@ export class Broker {
 
   /** Hands `listener` the frames of one pool that are for `self` or for everyone. Returns the way to stop. */
   listen(pool: string, receives: Direction, self: string, listener: LinkListener): () => void {
-    const subscriptions = [self, EVERYONE].map((address) =>
-      this.connection.subscribe(poolSubject(this.namespace, receives, pool, address), {
-        callback: (error, message) => {
-          if (!error) listener.receive(message.data)
-        },
+    const joiner = new FrameJoiner()
+    const stops = [self, EVERYONE].map((address) =>
+      this.subscribe(poolSubject(this.namespace, receives, pool, address), ({ data }) => {
+        const frame = joiner.take(data)
+        if (frame) listener.receive(frame)
       }),
     )
     this.listeners.add(listener)
     return () => {
       this.listeners.delete(listener)
-      for (const subscription of subscriptions) subscription.unsubscribe()
+      for (const stop of stops) stop()
+    }
+  }
+
+  /** A subscription that outlives the connection, and a time in which the broker denies it. Returns the way to stop. */
+  subscribe(subject: string, take: (message: Msg) => void): () => void {
+    const interest: Interest = { subject, take }
+    this.interests.add(interest)
+    this.register(interest)
+    return () => {
+      this.interests.delete(interest)
+      interest.subscription?.unsubscribe()
     }
   }
 
@@ -84,38 +90,79 @@ export class Broker {
 
   /** Waits until the broker has seen all that was sent, and throws if it denied any of it. */
   async confirmPermissions(): Promise<void> {
-    await this.connection.flush()
+    await this.connection.flush().catch(() => {
+      throw new SetupError('the connection to NATS is down; try again once the broker can be reached')
+    })
     // A denial comes before the flush's reply, but reaches the status iterator some microtasks later.
     await new Promise(setImmediate)
-    if (this.denial) throw new SetupError(this.denial)
+    const { denial } = this
+    this.denial = undefined
+    if (denial) throw new SetupError(denial)
   }
 
   async close(): Promise<void> {
-    // A failed flush means that the connection dropped, and peers will notice the silence instead.
-    if (this.connected) await this.connection.flush().catch(() => undefined)
+    const { connection } = this
+    this.closed = true
+    // If the flush fails or hangs the link is down, and peers will notice the silence instead.
+    if (this.connected) {
+      await Promise.race([
+        connection.flush().catch(() => undefined),
+        delay(CLOSING_FLUSH_MS, undefined, { ref: false }),
+      ])
+    }
     this.connected = false
-    await this.connection.close()
+    await connection.close()
+    socketDestroyer(connection)()
+  }
+
+  private register(interest: Interest): void {
+    const { connection } = this
+    if (connection.isClosed() || !this.interests.has(interest)) return
+    interest.subscription = connection.subscribe(interest.subject, {
+      callback: (error, message) => {
+        if (error) setTimeout(() => connection === this.connection && this.register(interest), RETRY_MS).unref()
+        else this.deliver(interest, message)
+      },
+    })
+  }
+
+  /** An error that reached the client would end its reading, and leave it connected but deaf. */
+  private deliver({ subject, take }: Interest, message: Msg): void {
+    try {
+      take(message)
+    } catch (error) {
+      this.warn(`failed to handle a message on ${subject}: ${(error as Error).stack}`)
+    }
   }
 
   /** Never throws. What is published while the broker is out of reach is dropped. */
   publish(subject: string, frame: Uint8Array): void {
     if (!this.connected) return
+    const { connection } = this
+    const maxPayload = connection.info?.max_payload ?? frame.length
     try {
-      this.connection.publish(subject, frame)
+      if (frame.length <= maxPayload) connection.publish(subject, frame)
+      else for (const piece of cutFrame(frame, maxPayload)) connection.publish(subject, piece)
     } catch (error) {
       this.warn(`could not publish to ${subject}: ${(error as Error).message}`)
     }
   }
 
   private async followStatus(): Promise<void> {
-    for await (const { type, data, permissionContext } of this.connection.status()) {
+    const { connection } = this
+    let destroyLastDial: (() => void) | undefined
+    void connection.closed().then(() => this.replaceConnection())
+    for await (const { type, data, permissionContext } of connection.status()) {
       const event: string = type
-      if (event === 'disconnect') {
-        this.connected = false
-        this.warn('lost the connection to NATS; reconnecting')
+      if (event === 'staleConnection') {
+        socketDestroyer(connection)()
+      } else if (event === 'disconnect') {
+        this.noteLoss()
+      } else if (event === 'reconnecting') {
+        destroyLastDial?.()
+        destroyLastDial = socketDestroyer(connection)
       } else if (event === 'reconnect') {
-        this.connected = true
-        for (const listener of this.listeners) listener.reconnected()
+        this.noteReturn()
       } else if (permissionContext) {
         const { operation, subject } = permissionContext
         this.denial = `NATS denied this user a ${operation} on "${subject}"; grant it in the broker's permissions`
@@ -125,44 +172,32 @@ export class Broker {
       }
     }
   }
-}
 
-async function connectionOptions({ nats, name, workerLostMs }: BrokerOptions): Promise<ConnectionOptions> {
-  const { tls, creds } = nats
-  // The client ignores credentials in a URL, where people are used to putting them.
-  const url = nats.servers.map((server) => URL.parse(server)).find((parsed) => parsed?.username)
-  const [urlUser, urlPassword] = [url?.username, url?.password].map((part) => part && decodeURIComponent(part))
-  const demandsTls = tls === true || nats.servers.some((server) => server.startsWith('tls://'))
-  return {
-    name,
-    servers: nats.servers.map(withoutCredentials),
-    user: nats.user ?? (urlPassword ? urlUser : undefined),
-    pass: nats.password ?? (urlPassword || undefined),
-    token: nats.token ?? (urlPassword ? undefined : urlUser),
-    authenticator: creds ? natsLibrary().credsAuthenticator(await readFile(creds)) : undefined,
-    tls:
-      typeof tls === 'object' ? { caFile: tls.ca, certFile: tls.cert, keyFile: tls.key } : demandsTls ? {} : undefined,
-    timeout: 5000,
-    maxReconnectAttempts: -1,
-    reconnectTimeWait: Math.min(250, workerLostMs / 10),
-    reconnectJitter: 50,
-    reconnectJitterTLS: 50,
-    ignoreAuthErrorAbort: true,
-    // A coordinator must find out that its own connection is dead before it blames the silence on its workers.
-    pingInterval: workerLostMs / 5,
-    maxPingOut: 3,
+  private async replaceConnection(): Promise<void> {
+    if (!this.closed) this.noteLoss()
+    while (!this.closed) {
+      const connection = await connect(this.options).catch((error: Error) => this.warn(error.message))
+      if (!connection) {
+        await delay(RETRY_MS)
+      } else if (this.closed) {
+        await connection.close()
+      } else {
+        this.connection = connection
+        void this.followStatus()
+        for (const interest of this.interests) this.register(interest)
+        return this.noteReturn()
+      }
+    }
   }
-}
 
-function withoutCredentials(server: string): string {
-  return server.replace(/^(\w+:\/\/)?.*@/, '$1')
-}
-
-function describeConnectFailure(error: NatsError, nats: NatsConfig): string {
-  const servers = nats.servers.map(withoutCredentials).join(', ')
-  if (/AUTHORIZATION|AUTHENTICATION|BAD_CREDS/.test(error.code)) {
-    return `NATS at ${servers} refused the credentials; check the user, password, token or creds under "nats"`
+  private noteLoss(): void {
+    this.connected = false
+    this.warn('lost the connection to NATS; reconnecting')
   }
-  const cause = error.chainedError?.message || error.message
-  return `cannot connect to NATS at ${servers} (${cause}); check that nats-server runs there and that the "nats" settings match it, or remove "nats" to run embedded`
+
+  private noteReturn(): void {
+    if (this.closed) return
+    this.connected = true
+    for (const listener of this.listeners) listener.reconnected()
+  }
 }

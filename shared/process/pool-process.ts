@@ -1,15 +1,20 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { createRequire } from 'node:module'
+import { MAX_TIMER_MS } from '../config/limits.ts'
 import { newBootId } from '../ids.ts'
+import { overdue } from '../plugins/deadline.ts'
 import type { SourceSnapshot } from '../plugins/sources.ts'
 import type { JobEvent } from '../jobs/types.ts'
 import { SetupError } from '../setup-error.ts'
 import { PoolMonitor } from '../telemetry/pool-monitor.ts'
-import type { FromPoolProcess, PoolSpec, ToPoolProcess } from './pool-spec.ts'
+import { type FromPoolProcess, type PoolSpec, pulseMs, type ToPoolProcess } from './pool-spec.ts'
 import { endSpawned, kill } from './spawned.ts'
 
-/** What a draining process gets, beyond its own limits, to exit by itself. */
-const EXIT_ALLOWANCE_MS = 5000
+/** What a process gets, beyond its own limits, to start or to exit by itself. */
+const ALLOWANCE_MS = 5000
+const CRASH_SIGNALS = new Set(['SIGABRT', 'SIGBUS', 'SIGFPE', 'SIGILL', 'SIGSEGV', 'SIGTRAP'])
+/** A process that misses this many pulses is hung, and its coordinators have long given it up. */
+const MISSED_PULSES = 6
 
 export interface PoolProcessEvents {
   frame(frame: Uint8Array): void
@@ -27,6 +32,7 @@ export class PoolProcess {
   private readonly child: ChildProcess
   private readonly spec: PoolSpec
   private hostsJobs = false
+  private missedPulses = 0
 
   constructor(spec: PoolSpec, events: PoolProcessEvents) {
     this.spec = spec
@@ -51,7 +57,14 @@ export class PoolProcess {
       monitor.ended(how)
       return how
     })
-    this.serving = new Promise((resolve, reject) => {
+    let startTimer: NodeJS.Timeout
+    this.serving = new Promise<SourceSnapshot>((resolve, reject) => {
+      const { startMs } = spec.limits
+      // Its threads have deadlines of their own, whose errors say more, so those get to pass first.
+      startTimer = setTimeout(
+        () => reject(new SetupError(overdue(`starting the process of pool "${spec.pool.name}"`, startMs))),
+        Math.min(startMs * 2 + ALLOWANCE_MS, MAX_TIMER_MS),
+      )
       this.child.on('message', (message: FromPoolProcess) => {
         if (message instanceof Uint8Array) events.frame(message)
         else if (message.type === 'telemetry') monitor.take(message.report)
@@ -60,16 +73,25 @@ export class PoolProcess {
         else if (message.type === 'draining') events.draining()
         else if (message.type === 'hosting') this.hostsJobs = message.jobs > 0
         else if (message.type === 'job') events.job(message.event)
+        else if (message.type === 'pulse') this.missedPulses = 0
       })
       void this.ended.then((how) =>
         reject(new SetupError(`the process of pool "${spec.pool.name}" ${how} while starting`)),
       )
-    })
+    }).finally(() => clearTimeout(startTimer))
+    this.serving.then(
+      () => this.watchPulse(),
+      () => undefined,
+    )
     this.send({ type: 'start', id: this.id, spec, exportsSpans: monitor.exportsSpans })
   }
 
   get pid(): number | undefined {
     return this.child.pid
+  }
+
+  get crashed(): boolean {
+    return CRASH_SIGNALS.has(this.child.signalCode ?? '')
   }
 
   send(message: ToPoolProcess): void {
@@ -89,7 +111,7 @@ export class PoolProcess {
         else this.kill()
         hadJobs = this.hostsJobs
       },
-      drainMs + 2 * graceMs + EXIT_ALLOWANCE_MS,
+      Math.min(drainMs + 2 * graceMs + ALLOWANCE_MS, MAX_TIMER_MS),
     )
     await this.ended
     clearTimeout(timer)
@@ -97,6 +119,14 @@ export class PoolProcess {
 
   kill(): void {
     this.child.kill('SIGKILL')
+  }
+
+  /** Counts turns of a timer, not time, so that a stall of this process or of the whole machine is not blamed on it. */
+  private watchPulse(): void {
+    const timer = setInterval(() => {
+      if (++this.missedPulses > MISSED_PULSES) this.kill()
+    }, pulseMs(this.spec)).unref()
+    void this.ended.then(() => clearInterval(timer))
   }
 }
 

@@ -22,6 +22,11 @@ export function poolSpec(config: Config, pool: PoolConfig, link: 'nats' | 'ipc')
   return { pool, directory, namespace, nats: link === 'nats' ? config.nats : undefined, limits, jobs, secretVariables }
 }
 
+/** How often a pool process shows its parent that it runs. */
+export function pulseMs({ limits }: PoolSpec): number {
+  return Math.max(500, limits.workerLostMs / 2)
+}
+
 export type ToPoolProcess =
   | Uint8Array
   | { type: 'start'; id: string; spec: PoolSpec; exportsSpans: boolean }
@@ -40,3 +45,4 @@ export type FromPoolProcess =
   | { type: 'hosting'; jobs: number }
   /** Only from an embedded pool, whose jobs its coordinator stores. */
   | { type: 'job'; event: JobEvent }
+  | { type: 'pulse' }

@@ -1,90 +1,99 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
-import { setTimeout as delay } from 'node:timers/promises'
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
 import { tokenOf } from '../jobs/format.ts'
+import { childrenOf, describeProcess, type ProcessEntry, ticksAt, variableOf, visitYoungerProcesses } from './proc.ts'
 
 /**
  * Finds and ends the processes that tools started, through Linux's /proc. Elsewhere nothing is found, and only the
  * pool's process group is ended, when the pool process goes.
  *
- * Every thread puts `<pool boot id>.<thread number>.` in this variable. Children inherit it however far they detach.
+ * This variable holds a marker, `<pool boot id>.<thread number>.` and then `call.<ticket>.`, `job.<id>.` or
+ * `plugin.`. Children inherit it however far they detach.
  */
 export const OWNER_VARIABLE = 'TOOLFLEET_OWNER'
 
-/** What a thread's marker becomes while it starts a job. With no `id`, the start of every such marker. */
-export function jobMarker(threadMarker: string, id = ''): string {
-  return `${threadMarker}job.${tokenOf(id)}`
+const MAX_ROUNDS = 50
+
+/** The marker of what one call starts or, with no ticket, the start of every call's. */
+export function callMarker(threadMarker: string, ticket?: number): string {
+  return ticket === undefined ? `${threadMarker}call.` : `${threadMarker}call.${ticket}.`
 }
 
-const TICKS_PER_SECOND = 100
-const MAX_ROUNDS = 50
+/** What a thread's marker becomes while it starts a job. With no `id`, the start of every such marker. */
+export function jobMarker(threadMarker: string, id?: string): string {
+  return id === undefined ? `${threadMarker}job.` : `${threadMarker}job.${tokenOf(id)}.`
+}
 
 export interface Owner {
   /** Matches each marker that starts with it. */
   marker: string
-  /** The kernel's id of the thread, which finds its children even if they were given an empty environment. */
-  taskId?: number | undefined
-  /** Spares the processes that are older than this many milliseconds, with their descendants. */
-  maxAgeMs?: number
-  /** Spares the processes whose marker starts with this. */
-  spare?: string | undefined
+  /** Processes that are its own whatever their environment says. */
+  children?: () => number[]
 }
 
-interface ProcessEntry {
-  pid: number
-  parent: number
-  session: number
-  startedTicks: number
-}
+/** The processes of one moment. */
+class Census {
+  /** By each start of a marker that ends at a dot. */
+  private readonly byMarker = new Map<string, number[]>()
+  /** By parent, and by the leader of their session. */
+  private readonly dependants = new Map<number, number[]>()
+  private readonly pids = new Set<number>()
 
-/** A process can end, or belong to another user, at any point of the search. */
-function read(path: string): string {
-  try {
-    return readFileSync(path, 'latin1')
-  } catch {
-    return ''
+  add({ pid, parent, session }: ProcessEntry, marker = ''): void {
+    this.pids.add(pid)
+    append(this.dependants, parent, pid)
+    append(this.dependants, session, pid)
+    for (const dot of marker.matchAll(/\./g)) append(this.byMarker, marker.slice(0, dot.index + 1), pid)
+  }
+
+  ownedBy({ marker, children }: Owner): number[] {
+    const found = new Set([...(this.byMarker.get(marker) ?? []), ...(children?.() ?? [])])
+    // A set visits what is added to it meanwhile, so this reaches every generation.
+    for (const pid of found) for (const dependant of this.dependants.get(pid) ?? []) found.add(dependant)
+    return [...found].filter((pid) => this.pids.has(pid))
   }
 }
 
-/** The fields of a `stat` file from the third on. The second, the command's name, may hold spaces. */
-export function statFields(path: string): string[] {
-  const stat = read(path)
-  return stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+function append<K>(map: Map<K, number[]>, key: K, pid: number): void {
+  const pids = map.get(key)
+  if (pids) pids.push(pid)
+  else map.set(key, [pid])
 }
 
-export function currentTaskId(): number | undefined {
-  return process.platform === 'linux' ? Number(readlinkSync('/proc/thread-self').split('/').pop()) : undefined
+let lastCensus: Promise<unknown> = Promise.resolve()
+/** The census that has not begun, which all who ask meanwhile share. */
+let nextCensus: Promise<Census> | undefined
+
+async function takeCensus(): Promise<Census> {
+  await nextTurn()
+  nextCensus = undefined
+  const census = new Census()
+  await visitYoungerProcesses((entry) => census.add(entry, variableOf(entry.pid, OWNER_VARIABLE)))
+  return census
 }
 
-function liveProcesses(): ProcessEntry[] {
-  const entries: ProcessEntry[] = []
-  for (const name of readdirSync('/proc')) {
-    const pid = Number(name)
-    if (!pid || pid === process.pid) continue
-    const fields = statFields(`/proc/${pid}/stat`)
-    if (fields.length < 20 || fields[0] === 'Z') continue
-    entries.push({ pid, parent: Number(fields[1]), session: Number(fields[3]), startedTicks: Number(fields[19]) })
+export async function findSpawned(owner: Owner): Promise<number[]> {
+  if (process.platform !== 'linux') return []
+  lastCensus = nextCensus ??= lastCensus.then(takeCensus, takeCensus)
+  return (await nextCensus).ownedBy(owner)
+}
+
+/** Resolves once none of the owner's processes is running. */
+export async function endSpawned(owner: Owner): Promise<void> {
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const pids = await findSpawned(owner)
+    if (pids.length === 0) return
+    pids.forEach(kill)
+    await delay(round)
   }
-  return entries
 }
 
-function findSpawned({ marker, taskId, spare }: Owner, sinceTicks: number): number[] {
-  const all = liveProcesses()
-  const older = new Set(all.filter((entry) => entry.startedTicks < sinceTicks).map((entry) => entry.pid))
-  const hasMarker = (pid: number, start: string) => read(`/proc/${pid}/environ`).includes(`${OWNER_VARIABLE}=${start}`)
-  const candidates = all.filter((entry) => !older.has(entry.pid) && !(spare && hasMarker(entry.pid, spare)))
-  const children = taskId ? read(`/proc/self/task/${taskId}/children`).split(' ').map(Number) : []
-  const isMarked = (pid: number) => hasMarker(pid, marker)
-  const servesOlder = ({ parent }: ProcessEntry) => older.has(parent) && isMarked(parent)
-  const found = new Set(
-    candidates
-      .filter((entry) => children.includes(entry.pid) || (isMarked(entry.pid) && !servesOlder(entry)))
-      .map((entry) => entry.pid),
-  )
-  // A set visits what is added to it meanwhile, so this reaches every generation.
-  for (const pid of found) {
-    for (const entry of candidates) if (entry.parent === pid || entry.session === pid) found.add(entry.pid)
-  }
-  return [...found]
+/** What a thread has started since then by other means than `node:child_process`, such as a native addon. */
+export function unmarkedChildren(taskId: number, threadMarker: string, since: number): number[] {
+  return childrenOf(taskId).filter((pid) => {
+    const entry = describeProcess(pid)
+    if (!entry || entry.isZombie || entry.startedTicks < ticksAt(since)) return false
+    return (variableOf(pid, OWNER_VARIABLE) ?? threadMarker) === threadMarker
+  })
 }
 
 export function kill(pid: number): void {
@@ -92,18 +101,5 @@ export function kill(pid: number): void {
     process.kill(pid, 'SIGKILL')
   } catch {
     // It has already gone, or has become another user's.
-  }
-}
-
-/** Resolves once none of the owner's processes is running. The first round of kills happens before it returns. */
-export async function endSpawned(owner: Owner): Promise<void> {
-  if (process.platform !== 'linux') return
-  const nowTicks = Math.round(Number.parseFloat(read('/proc/uptime')) * TICKS_PER_SECOND)
-  const sinceTicks = owner.maxAgeMs === undefined ? 0 : nowTicks - Math.ceil((owner.maxAgeMs * TICKS_PER_SECOND) / 1000)
-  for (let round = 0; round < MAX_ROUNDS; round++) {
-    const pids = findSpawned(owner, sinceTicks)
-    if (pids.length === 0) return
-    pids.forEach(kill)
-    await delay(round)
   }
 }

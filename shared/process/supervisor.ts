@@ -2,29 +2,23 @@ import type { JobEvent } from '../jobs/types.ts'
 import { log } from '../log.ts'
 import { tallyOf } from '../telemetry/pool-monitor.ts'
 import { EVERYONE } from '../wire/link.ts'
+import { Backoff } from './backoff.ts'
 import { PoolProcess } from './pool-process.ts'
 import type { PoolSpec } from './pool-spec.ts'
-
-/** A process that lived this long was not in a crash loop. */
-const STABLE_AFTER_MS = 10_000
 
 export interface SupervisorEvents {
   /** Only an embedded pool sends frames this way. */
   frame?(frame: Uint8Array): void
   /** Only an embedded pool reports its jobs this way. */
   job?(event: JobEvent, from: PoolProcess): void
-  gone(workerId: string, reason: string): void
+  /** `crashed`: it brought itself down, so one of its calls may do the same to the next process. */
+  gone(workerId: string, reason: string, crashed: boolean): void
 }
 
 /** Processes that serve, but have not yet replaced those that were running. One of the two must be called. */
 export interface Prepared {
   commit(this: void): void
   abandon(this: void): Promise<void>
-}
-
-/** The wait before the next try. The first is immediate, and a crash loop slows to one try in ten seconds. */
-export function backoffMs(failures: number): number {
-  return failures <= 1 ? 0 : Math.min(10_000, 50 * 2 ** (failures - 1))
 }
 
 /** Keeps one process of a pool serving, and reports each death at once. */
@@ -36,7 +30,7 @@ export class PoolSupervisor {
   private readonly uncommitted = new WeakMap<PoolProcess, Uint8Array[]>()
   private current: PoolProcess | undefined
   private currentServes = false
-  private failures = 0
+  private readonly backoff = new Backoff()
   private restartTimer: NodeJS.Timeout | undefined
   private closed = false
 
@@ -107,7 +101,7 @@ export class PoolSupervisor {
     this.processes.set(child.id, child)
     void child.ended.then((how) => {
       this.processes.delete(child.id)
-      this.events.gone(child.id, `its pool process ${how}`)
+      this.events.gone(child.id, `its pool process ${how}`, child.crashed)
     })
     return child
   }
@@ -115,9 +109,6 @@ export class PoolSupervisor {
   private adopt(child: PoolProcess, spec: PoolSpec): void {
     this.current = child
     this.currentServes = false
-    const stable = setTimeout(() => {
-      if (this.current === child) this.failures = 0
-    }, STABLE_AFTER_MS).unref()
     child.serving.then(
       () => {
         if (this.current === child) this.currentServes = !this.closed
@@ -127,10 +118,7 @@ export class PoolSupervisor {
         child.kill()
       },
     )
-    void child.ended.then((how) => {
-      clearTimeout(stable)
-      this.restart(child, spec, how)
-    })
+    void child.ended.then((how) => this.restart(child, spec, how))
   }
 
   private restart(child: PoolProcess, spec: PoolSpec, how: string): void {
@@ -138,7 +126,7 @@ export class PoolSupervisor {
     this.current = undefined
     this.currentServes = false
     tallyOf(spec.pool.name).restarts++
-    const waitMs = backoffMs(++this.failures)
+    const waitMs = this.backoff.fail()
     log().warn({ pool: spec.pool.name, worker: child.id }, `the pool process ${how}; starting another in ${waitMs} ms`)
     this.restartTimer = setTimeout(() => this.adopt(this.launch(spec), spec), waitMs)
   }

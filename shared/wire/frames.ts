@@ -29,8 +29,8 @@ const FRAMES = {
   discover: { from },
   /** Worker to every coordinator, repeated. */
   announce: { from },
-  /** Supervisor to every coordinator, in the name of the pool process that died. */
-  gone: { from, reason: text },
+  /** Supervisor to every coordinator, in the name of the pool process that died. `crashed`: by its own fault. */
+  gone: { from, reason: text, crashed: flag },
   /** Coordinator to worker, repeated until a `data` frame answers. */
   open: { from, epoch: count, lostMs: count, leaseMs: count },
   /** Either way: this session is over, or was never known. */

@@ -20,6 +20,7 @@ function send(message: FromPoolProcess): void {
 
 /** `process.exit` would wait for a thread that is stuck in native code. */
 async function exit(): Promise<void> {
+  pool?.halt()
   if (marker) await endSpawned({ marker })
   await flushLog()
   kill(-process.pid)

@@ -4,7 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises'
 import type { JobStop } from '../../shared/jobs/types.ts'
 import { Broker } from '../../shared/nats/broker.ts'
 import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
-import type { FromPoolProcess, PoolSpec } from '../../shared/process/pool-spec.ts'
+import { type FromPoolProcess, type PoolSpec, pulseMs } from '../../shared/process/pool-spec.ts'
 import { SetupError } from '../../shared/setup-error.ts'
 import { createHost } from '../../shared/wire/host.ts'
 import { type Link, MAX_FRAME_BYTES } from '../../shared/wire/link.ts'
@@ -36,6 +36,8 @@ export class Pool {
   private draining = false
   private endJobs!: () => void
   private readonly jobsMustEnd = new Promise<void>((resolve) => (this.endJobs = resolve))
+  private ticker: NodeJS.Timeout | undefined
+  private knownSessions = 0
 
   constructor(id: string, spec: PoolSpec, parent: Parent) {
     this.id = id
@@ -50,19 +52,37 @@ export class Pool {
     const room = spec.jobs && JobRoom.create(threadCeiling(spec.pool) - spec.pool.maxThreads)
     const [, link] = await Promise.all([this.startThreads(), this.connect()])
     if (room) await this.hostJobs(room)
+    const sources = this.threadPool!.threads.sources!
+    // Its parent no longer waits for it, and a call that it took now would be lost.
+    if (this.draining) return sources
     const announceMs = spec.limits.workerLostMs / 5
     const server = new PoolServer({ id, link, host, executor: this.threadPool!, offer: this.offer(), announceMs })
     this.server = server
-    this.broker?.listen(spec.pool.name, 'work', id, server)
+    this.broker?.listen(spec.pool.name, 'work', id, {
+      receive: (frame) => this.receive(frame),
+      reconnected: () => server.reconnected(),
+    })
     server.announce()
+    this.tickLater(server)
+    setInterval(() => this.parent.send({ type: 'pulse' }), pulseMs(spec))
     await this.broker?.confirmPermissions()
-    this.tickAfter(server, server.tickMs)
-    return this.threadPool!.threads.sources!
+    return sources
   }
 
-  /** A frame from the parent, which is the coordinator of an embedded pool. */
+  /** A frame from the broker or, in an embedded pool, from the parent. */
   receive(frame: Uint8Array): void {
-    this.server?.receive(frame)
+    const { server } = this
+    if (!server) return
+    server.receive(frame)
+    const isNew = server.sessions.size > this.knownSessions
+    this.knownSessions = server.sessions.size
+    // A new coordinator may want its first heartbeat long before the tick that is pending.
+    if (isNew) this.tickLater(server)
+  }
+
+  /** Stops all work at once, so that no thread starts a process while the others are being ended. */
+  halt(): void {
+    this.threadPool?.threads.close()
   }
 
   measure(): void {
@@ -111,7 +131,7 @@ export class Pool {
         },
         startFailed: (message) => reject(new SetupError(message)),
         room: () => this.server?.offerRoom(),
-        stuck: () => void this.drain(),
+        wornOut: () => void this.drain(),
       })
     })
   }
@@ -143,13 +163,16 @@ export class Pool {
     }
   }
 
-  private tickAfter(server: PoolServer, waitMs: number): void {
+  private tickLater(server: PoolServer): void {
     const since = performance.now()
-    setTimeout(() => {
+    const waitMs = server.tickMs
+    clearTimeout(this.ticker)
+    this.ticker = setTimeout(() => {
       // Time in which this process did not run is no sign of a silent coordinator.
       server.tick(Math.min(performance.now() - since, waitMs * 2))
-      if (!this.draining) this.threadPool?.maintain()
-      this.tickAfter(server, server.tickMs)
+      this.knownSessions = server.sessions.size
+      this.threadPool?.maintain()
+      this.tickLater(server)
     }, waitMs)
   }
 }

@@ -11,7 +11,7 @@ import type { PoolThread } from './thread.ts'
 import type { ThreadSet } from './thread-set.ts'
 
 /** How long a shared thread has to show that it still answers. */
-const PONG_WAIT_MS = 100
+const PONG_WAIT_MS = 150
 /** Each look for deadlines visits every call, so looks are at least this far apart. */
 const DEADLINE_GRAIN_MS = 5
 
@@ -112,20 +112,33 @@ export class Stopper {
   private force(call: PoolCall, thread: PoolThread): void {
     if (thread.state === 'dying') return
     thread.fate ??= 'killed'
-    const tool = toolNameOf(call.contract)
-    log().warn({ tool }, `tool "${tool}" ignored its signal for ${call.batch.graceMs} ms; ending its thread`)
-    const othersRun = thread.pins > 0 || thread.calls.toArray().some((other) => !other.stopReason)
-    if (!call.shared || !othersRun) return this.kill(thread)
+    if (thread.state === 'serving') {
+      const tool = toolNameOf(call.contract)
+      log().warn({ tool }, `tool "${tool}" ignored its signal for ${call.batch.graceMs} ms; ending its thread`)
+    }
+    if (!call.shared || !hasOtherWork(thread)) return this.kill(thread)
 
     this.retire(thread)
-    const killTimer = setTimeout(() => this.kill(thread), PONG_WAIT_MS)
-    this.graceTimers.set(call, killTimer)
+    let answered = false
+    // The second step lets this process, if it was the slow one, first read an answer that has arrived.
+    const killUnlessAnswered = () => setImmediate(() => answered || this.kill(thread))
+    this.graceTimers.set(call, setTimeout(killUnlessAnswered, PONG_WAIT_MS))
     thread.ping(() => {
+      answered = true
       if (thread.state === 'dying' || !this.table.has(call)) return
-      this.end(call, endingOfStopped(call))
+      const endingProcesses = thread.endProcessesOf(call)
+      this.forget(call)
+      this.table.remove(call)
+      void Promise.resolve(endingProcesses).then(() => call.session.end(call, endingOfStopped(call)))
       this.endIfRetired(thread)
     })
   }
+}
+
+function hasOtherWork(thread: PoolThread): boolean {
+  let call = thread.calls.last
+  while (call?.stopReason) call = call.previous
+  return call !== undefined || thread.pins > 0
 }
 
 export function endingOfStopped(call: PoolCall): Ending {

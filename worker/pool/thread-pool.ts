@@ -1,26 +1,32 @@
 import { performance } from 'node:perf_hooks'
-import { setTimeout as delay } from 'node:timers/promises'
 import type { PoolConfig } from '../../shared/config/types.ts'
 import { log } from '../../shared/log.ts'
 import type { PoolSpec } from '../../shared/process/pool-spec.ts'
+import { countZombies } from '../../shared/process/proc.ts'
 import { toolNameOf } from '../../shared/wire/contract-name.ts'
 import type { Executor, PoolCall } from '../sessions/executor.ts'
 import { PoolReporter } from '../telemetry/pool-reporter.ts'
 import { type FromThread, OUTCOME_ROW } from '../thread-protocol.ts'
 import { CallTable } from './call-table.ts'
 import type { JobHost, JobThreads } from './job-host.ts'
+import { MemoryGuard } from './memory-guard.ts'
 import { Scheduler } from './scheduler.ts'
 import { endingOfStopped, Stopper } from './stopper.ts'
-import type { PoolThread, ThreadEvents } from './thread.ts'
+import { OUT_OF_MEMORY, type PoolThread, type ThreadEvents } from './thread.ts'
 import { ThreadSet } from './thread-set.ts'
+import { Upkeep } from './upkeep.ts'
+
+/** Zombies count against the machine's pids. Past the first number the process makes way once idle; past the second, now. */
+const ZOMBIES_WHEN_IDLE = 256
+const MAX_ZOMBIES = 4096
 
 export interface ThreadPoolEvents {
   /** What its threads serve has changed. The first time, the pool has started. */
   contracts(contracts: string[]): void
   startFailed(message: string): void
   room(): void
-  /** A thread will not die, so only the end of the process can stop its work. */
-  stuck(): void
+  /** Only the end of the process can clear what it holds: a thread that will not die, or many zombies. */
+  wornOut(): void
 }
 
 type MessageOf<T> = Extract<FromThread, { type: T }>
@@ -38,7 +44,9 @@ export class ThreadPool implements Executor, ThreadEvents {
   private readonly stopper: Stopper
   /** Why each of these calls brought its thread down. */
   private readonly culprits = new WeakMap<PoolCall, string>()
-  private readonly unloading = new Map<PoolThread, () => void>()
+  private readonly upkeep: Upkeep
+  private readonly memory: MemoryGuard
+  private zombies = 0
   private offered: string | undefined
 
   constructor(id: string, spec: PoolSpec, events: ThreadPoolEvents) {
@@ -49,6 +57,8 @@ export class ThreadPool implements Executor, ThreadEvents {
     this.threads = new ThreadSet(id, spec, this.table.slots, this)
     this.scheduler = new Scheduler(this.table, this.threads, config, (deadline) => this.stopper.watchDeadline(deadline))
     this.stopper = new Stopper(this.table, this.threads, this.scheduler)
+    this.upkeep = new Upkeep(spec, this.threads, this.table.slots, this.stopper)
+    this.memory = new MemoryGuard(config.heapMb, () => this.isBusy || this.scheduler.hasWaiting)
     this.threads.grow(1)
   }
 
@@ -77,6 +87,7 @@ export class ThreadPool implements Executor, ThreadEvents {
       else call.session.end(call, call.nested ? 'overflow' : 'refused', 'its worker holds as many calls as it can')
     }
     this.scheduler.schedule()
+    this.memory.watch()
   }
 
   cancel(call: PoolCall): void {
@@ -90,16 +101,19 @@ export class ThreadPool implements Executor, ThreadEvents {
     thread.post({ type: 'answer', request, json })
   }
 
-  /** Keeps the number of threads right. Due a few times a second. */
+  /** Due a few times a second. */
   maintain(): void {
-    this.threads.keepMinimum()
-    const surplus = this.threads.surplus()
-    if (surplus) void this.unload(surplus, 1000)
+    this.upkeep.run()
+    this.memory.look()
+    if (this.zombies < ZOMBIES_WHEN_IDLE) return
+    if (this.zombies >= MAX_ZOMBIES || this.threads.all.every((thread) => thread.isIdle)) this.events.wornOut()
   }
 
   /** Gives the plugins of idle threads up to `waitMs` to release what they hold. */
   async unloadAll(waitMs: number): Promise<void> {
-    await Promise.all(this.threads.all.filter((thread) => thread.isIdle).map((thread) => this.unload(thread, waitMs)))
+    await Promise.all(
+      this.threads.all.filter((thread) => thread.isIdle).map((thread) => this.upkeep.unload(thread, waitMs)),
+    )
   }
 
   message(thread: PoolThread, message: FromThread): void {
@@ -115,7 +129,11 @@ export class ThreadPool implements Executor, ThreadEvents {
         thread.terminate()
         return this.failStart(message.message)
       case 'unloaded':
-        return this.unloading.get(thread)?.()
+        return this.upkeep.noteUnloaded(thread)
+      case 'overgrown':
+        return this.takeOvergrown(thread)
+      case 'spawning':
+        return this.takeSpawning(thread, message)
       case 'crashed':
         return this.takeCrash(thread, message)
       case 'log':
@@ -135,19 +153,21 @@ export class ThreadPool implements Executor, ThreadEvents {
   ended(thread: PoolThread, reason: string, stuck: boolean): void {
     this.threads.remove(thread)
     this.reporter.threadEnded(thread, reason)
+    this.zombies = countZombies()
     // A thread that never reported its tools died while loading them.
-    if (thread.contracts.size === 0 && !thread.terminated)
+    if (thread.threadId === undefined && !thread.terminated)
       this.failStart(`pool "${this.config.name}" cannot start: ${reason}`)
     this.scheduler.reclaim(thread)
-    const calls = thread.calls.toArray()
-    for (const call of calls) {
-      const blame = this.culprits.get(call) ?? (calls.length === 1 && !thread.terminated ? reason : undefined)
+    // With no one culprit every call is a suspect, and repeating them would only bring down the next thread.
+    const fault = thread.fault ?? (thread.terminated ? undefined : reason)
+    for (const call of thread.calls.toArray()) {
+      const blame = this.culprits.get(call) ?? fault
       if (stuck) this.stopper.end(call, 'crashed', 'its thread is stuck in native code and could not be stopped')
       else if (call.stopReason) this.stopper.end(call, endingOfStopped(call))
       else this.stopper.end(call, blame === undefined ? 'lost' : 'crashed', blame ?? reason)
     }
-    this.jobs?.threadEnded(thread, reason, stuck)
-    if (stuck) this.events.stuck()
+    this.jobs?.threadEnded(thread, thread.fault ?? reason, stuck)
+    if (stuck) this.events.wornOut()
     if (this.offered !== undefined) this.threads.keepMinimum()
     this.afterProgress()
   }
@@ -155,27 +175,31 @@ export class ThreadPool implements Executor, ThreadEvents {
   private takeOutcomes(thread: PoolThread, { rows, body }: MessageOf<'outcomes'>): void {
     const results: number[] = []
     let last: PoolCall | undefined
+    let endingProcesses: Promise<void>[] | undefined
     for (let offset = 0; offset < rows.length; offset += OUTCOME_ROW) {
       const call = this.table.find(rows[offset]!, rows[offset + 1]!)
       results.push(call?.id ?? 0, rows[offset + 2]!, call?.stopReason === 'timeout' ? 1 : 0)
       if (!call) continue
       last = call
+      if (call.stopReason) {
+        const ending = thread.endProcessesOf(call)
+        if (ending) (endingProcesses ??= []).push(ending)
+        this.stopper.forget(call)
+      }
       this.table.remove(call)
-      if (call.stopReason) this.stopper.forget(call)
     }
     if (!last) return
     if (!last.shared && thread.calls.size === 0) thread.stalled = false
-    if (last.stopReason && !last.shared) void this.finishStopped(thread, last, results, body)
-    else last.session.finish(results, body)
-    this.stopper.endIfRetired(thread)
-    this.afterProgress()
+    // A stopped call's result says that its work is over, so the processes it started must end first.
+    if (endingProcesses) void Promise.all(endingProcesses).then(() => this.report(thread, last, results, body))
+    else this.report(thread, last, results, body)
   }
 
-  /** A stopped call's result says that its work is over, so the processes it started must end first. */
-  private async finishStopped(thread: PoolThread, call: PoolCall, results: number[], body: Uint8Array): Promise<void> {
-    await thread.endProcesses(performance.now() - (call.deadline - call.timeoutMs))
-    thread.holds--
-    call.session.finish(results, body)
+  /** A dedicated call that was stopped is always the last in its body. */
+  private report(thread: PoolThread, last: PoolCall, results: number[], body: Uint8Array): void {
+    if (last.stopReason && !last.shared) thread.holds--
+    last.session.finish(results, body)
+    this.stopper.endIfRetired(thread)
     this.afterProgress()
   }
 
@@ -184,13 +208,13 @@ export class ThreadPool implements Executor, ThreadEvents {
     if (!this.scheduler.hasWaiting) this.events.room()
   }
 
-  private takeContracts(thread: PoolThread, { contracts, taskId }: MessageOf<'contracts'>): void {
+  private takeContracts(thread: PoolThread, { contracts, taskId, threadId }: MessageOf<'contracts'>): void {
     thread.contracts = new Set(contracts)
     thread.taskId = taskId
+    thread.threadId = threadId
     if (thread.state === 'starting') {
       thread.state = 'serving'
       thread.lastUsedAt = performance.now()
-      this.threads.noteStart(true)
     }
     const served = this.threads.all.flatMap((other) => (other.state === 'serving' ? [...other.contracts] : []))
     const offer = [...new Set(served)].toSorted()
@@ -202,7 +226,7 @@ export class ThreadPool implements Executor, ThreadEvents {
   }
 
   private failStart(message: string): void {
-    this.threads.noteStart(false)
+    this.threads.backoff.fail()
     if (this.offered === undefined) this.events.startFailed(message)
     else log().error({ pool: this.config.name }, message)
   }
@@ -215,6 +239,8 @@ export class ThreadPool implements Executor, ThreadEvents {
       thread.terminate()
       return this.failStart(`pool "${this.config.name}" cannot start: ${reason}`)
     }
+    // Nothing but its plugins has run on it, so its successor will crash too.
+    if (!thread.hasHadCalls && thread.state === 'serving') this.threads.backoff.fail()
     if (call && !call.shared) {
       this.culprits.set(call, reason)
       return this.stopper.kill(thread)
@@ -224,13 +250,33 @@ export class ThreadPool implements Executor, ThreadEvents {
     this.stopper.endIfRetired(thread)
   }
 
+  private takeOvergrown(thread: PoolThread): void {
+    if (thread.state === 'dying') return
+    if (thread.state === 'starting') this.failStart(`pool "${this.config.name}" cannot start: ${OUT_OF_MEMORY}`)
+    else if (!thread.hasHadCalls) this.threads.backoff.fail()
+    thread.fault = OUT_OF_MEMORY
+    thread.fate ??= 'crashed'
+    this.stopper.kill(thread)
+    const tools = [...new Set(thread.calls.toArray().map((call) => toolNameOf(call.contract)))]
+    log().error({ pool: this.config.name, tools }, `replacing a thread: ${OUT_OF_MEMORY}`)
+  }
+
+  private takeSpawning(thread: PoolThread, { slot, ticket }: MessageOf<'spawning'>): void {
+    const call = this.table.find(slot, ticket)
+    if (call) call.hasSpawned = true
+    thread.hasSpawned = true
+  }
+
   private forward(thread: PoolThread, message: MessageOf<'ask' | 'note' | 'missing' | 'pong'>): void {
     const call = message.type === 'pong' ? undefined : this.table.find(message.slot, message.ticket)
     if (!call) return
     const { id, session } = call
     if (message.type === 'missing') {
       if (call.stopReason && !call.shared) thread.holds--
-      this.stopper.end(call, 'refused')
+      thread.stalled &&= call.shared
+      this.stopper.end(call, call.stopReason === 'cancel' ? 'withdrawn' : 'refused')
+      this.stopper.endIfRetired(thread)
+      this.scheduler.schedule()
     } else if (message.type === 'note') {
       const { topic, json } = message
       if (topic === 'cancel' || !session.channel.congested) session.send({ type: 'note', id, topic, json })
@@ -239,13 +285,5 @@ export class ThreadPool implements Executor, ThreadEvents {
       session.send({ type: 'ask', id, request: message.request, topic: message.topic, json: message.json })
       if (!call.shared && this.scheduler.reclaim(thread).length > 0) this.scheduler.schedule()
     }
-  }
-
-  private async unload(thread: PoolThread, waitMs: number): Promise<void> {
-    thread.state = 'retiring'
-    thread.post({ type: 'unload' })
-    await Promise.race([new Promise<void>((resolve) => this.unloading.set(thread, resolve)), delay(waitMs)])
-    this.unloading.delete(thread)
-    thread.terminate()
   }
 }

@@ -5,9 +5,10 @@ import type { Piscina } from 'piscina'
 import type { PoolConfig } from '../../shared/config/types.ts'
 import { log } from '../../shared/log.ts'
 import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
+import { Backoff } from '../../shared/process/backoff.ts'
 import type { PoolSpec } from '../../shared/process/pool-spec.ts'
-import { backoffMs } from '../../shared/process/supervisor.ts'
 import type { Slots } from '../slots.ts'
+import { memoryBudgetBytes, V8_HEADROOM_MB } from './memory-guard.ts'
 import { PoolThread, type ThreadEvents } from './thread.ts'
 
 const require = createRequire(import.meta.url)
@@ -26,14 +27,14 @@ export class ThreadSet {
   /** Every thread runs this version of the user's files, so that only a reload changes what the pool serves. */
   sources: SourceSnapshot | undefined
   private readonly startMs: number
+  readonly backoff = new Backoff()
   private readonly id: string
   private readonly config: PoolConfig
   private readonly slots: Slots
   private readonly events: ThreadEvents
   private readonly piscina: Piscina
   private started = 0
-  private failedStarts = 0
-  private nextStartAt = 0
+  private closed = false
 
   constructor(id: string, { pool: config, sources, limits }: PoolSpec, slots: Slots, events: ThreadEvents) {
     const { Piscina } = require('piscina') as typeof import('piscina')
@@ -53,7 +54,7 @@ export class ThreadSet {
       // The default blocks an idle thread's event loop, and with it a plugin's timers and sockets.
       atomics: 'disabled',
       recordTiming: false,
-      resourceLimits: { maxOldGenerationSizeMb: config.heapMb },
+      resourceLimits: { maxOldGenerationSizeMb: config.heapMb + V8_HEADROOM_MB },
     })
     this.piscina.on('error', (error: Error) => log().error({ pool: config.name }, `a thread failed: ${error.message}`))
   }
@@ -82,12 +83,13 @@ export class ThreadSet {
 
   /** Starts threads until `wanted` are starting, as far as the limits allow. */
   grow(wanted: number, forNestedCall = false): void {
-    if (performance.now() < this.nextStartAt) return
+    if (this.closed || performance.now() < this.backoff.nextTryAt) return
     while (this.starting < Math.min(wanted, PARALLEL_STARTS) && this.hasRoom(forNestedCall)) {
-      const { name: pool, plugins } = this.config
+      const { name: pool, plugins, heapMb } = this.config
       const marker = `${this.id}.${++this.started}.`
       const { piscina, slots, sources, startMs } = this
-      this.all.push(new PoolThread({ piscina, slots, pool, plugins, sources, startMs, marker }, this.events))
+      const settings = { piscina, slots, pool, plugins, sources, startMs, marker }
+      this.all.push(new PoolThread({ ...settings, memoryBudgetBytes: memoryBudgetBytes(heapMb) }, this.events))
     }
   }
 
@@ -95,9 +97,10 @@ export class ThreadSet {
     this.grow(Math.max(1, this.config.minThreads) - this.count((thread) => thread.state === 'serving'))
   }
 
-  noteStart(succeeded: boolean): void {
-    this.failedStarts = succeeded ? 0 : this.failedStarts + 1
-    this.nextStartAt = performance.now() + backoffMs(this.failedStarts)
+  /** Terminates every thread, and starts no other. */
+  close(): void {
+    this.closed = true
+    for (const thread of this.all) thread.terminate()
   }
 
   remove(thread: PoolThread): void {

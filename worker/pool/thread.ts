@@ -1,11 +1,12 @@
 import { performance } from 'node:perf_hooks'
 import { setTimeout as delay } from 'node:timers/promises'
-import { MessageChannel, type MessagePort } from 'node:worker_threads'
+import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads'
 import type { Piscina } from 'piscina'
 import { LinkedList } from '../../shared/collections/linked-list.ts'
 import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import { overdue } from '../../shared/plugins/deadline.ts'
-import { endSpawned, jobMarker } from '../../shared/process/spawned.ts'
+import { childrenOf } from '../../shared/process/proc.ts'
+import { callMarker, endSpawned, findSpawned, jobMarker, unmarkedChildren } from '../../shared/process/spawned.ts'
 import { Journal } from '../journal.ts'
 import type { PoolCall } from '../sessions/executor.ts'
 import type { Slots } from '../slots.ts'
@@ -15,6 +16,8 @@ import type { FromThread, RunMessage, ThreadTask, ToThread } from '../thread-pro
 const DEATH_WAIT_MS = 2000
 /** What a thread gets to boot, before it loads any plugin. */
 const START_ALLOWANCE_MS = 2000
+
+export const OUT_OF_MEMORY = "its thread ran out of memory; the limit is the pool's heapMb"
 
 /**
  * - `starting`: loading plugins.
@@ -41,7 +44,9 @@ export class PoolThread {
   /** Why it must go, if not for being idle. */
   fate: 'killed' | 'crashed' | undefined
   contracts = new Set<string>()
+  /** The kernel's id of the thread, and Node's. */
   taskId: number | undefined
+  threadId: number | undefined
   /** In the order they were handed over, which is the order the thread claims them in. */
   readonly calls = new LinkedList<PoolCall>()
   /** The cost of its calls. */
@@ -58,6 +63,13 @@ export class PoolThread {
   /** Its calls that wait for the coordinator. */
   askingCalls = 0
   lastUsedAt = performance.now()
+  hasHadCalls = false
+  /** Whether a process that one of its calls started may still be running. */
+  hasSpawned = false
+  /** Why it went down, if one of its calls or plugins is to blame. */
+  fault: string | undefined
+  /** When it was first seen not to answer although no call was running on it. */
+  blockedSince: number | undefined
   /** The ticket that was first in line at the last check, and for how many checks it has been. */
   watchedTicket = 0
   watchedChecks = 0
@@ -67,16 +79,19 @@ export class PoolThread {
   private readonly events: ThreadEvents
   private readonly journal = new Journal()
   private readonly marker: string
+  private readonly piscina: Piscina
   private readonly port: MessagePort
   private readonly termination = new AbortController()
   private readonly closed: Promise<unknown>
   private readonly pongs: (() => void)[] = []
+  private worker: Worker | undefined
   private handover: RunMessage | undefined
   private handoverBatch: PoolCall['batch'] | undefined
 
   constructor({ piscina, slots, ...settings }: ThreadOptions, events: ThreadEvents) {
     const { port1, port2 } = new MessageChannel()
     this.events = events
+    this.piscina = piscina
     this.marker = settings.marker
     this.port = port1
     this.closed = new Promise((resolve) => port1.once('close', resolve))
@@ -119,6 +134,7 @@ export class PoolThread {
   give(call: PoolCall): void {
     if (this.calls.size === 0) this.shared = call.shared
     this.calls.push(call)
+    this.hasHadCalls = true
     this.load += call.cost
     const { batch } = call
     if (batch !== this.handoverBatch) {
@@ -171,34 +187,48 @@ export class PoolThread {
 
   terminate(): void {
     this.state = 'dying'
+    this.worker ??= this.piscina.threads.find((worker) => worker.threadId === this.threadId)
     this.termination.abort()
   }
 
-  endProcesses(maxAgeMs?: number): Promise<void> {
-    // Only the end of the thread is also the end of its jobs.
-    const spare = this.pins > 0 && this.state !== 'dying' ? jobMarker(this.marker) : undefined
-    return endSpawned({ marker: this.marker, taskId: this.taskId, maxAgeMs, spare })
+  /** Ends the processes that a stopped call has started. Undefined if it has started none. */
+  endProcessesOf(call: PoolCall): Promise<void> | undefined {
+    const { taskId, marker } = this
+    const handedOverAt = call.deadline - call.timeoutMs
+    const children = () => (call.shared || !taskId ? [] : unmarkedChildren(taskId, marker, handedOverAt))
+    if (!call.hasSpawned && children().length === 0) return undefined
+    return endSpawned({ marker: callMarker(marker, call.ticket), children })
   }
 
   endJobProcesses(id: string): Promise<void> {
     return endSpawned({ marker: jobMarker(this.marker, id) })
   }
 
+  /** Finds out whether `hasSpawned` still holds. */
+  async recheckSpawned(): Promise<void> {
+    const checkedAt = (this.lastUsedAt = performance.now())
+    const running = await findSpawned({ marker: callMarker(this.marker) })
+    if (running.length === 0 && this.lastUsedAt === checkedAt) this.hasSpawned = false
+  }
+
   /** A thread inside `execSync` dies only when its child does. The port closes after its last message. */
   private async awaitDeath(): Promise<boolean> {
+    const children = () => [this.taskId, process.pid].flatMap((taskId) => (taskId ? childrenOf(taskId) : []))
+    const owner = { marker: this.marker, children }
     const giveUpAt = performance.now() + DEATH_WAIT_MS
-    let dead = false
-    for (let waitMs = 20; !dead && performance.now() < giveUpAt; waitMs *= 2) {
-      await this.endProcesses()
-      dead = await Promise.race([this.closed.then(() => true), delay(waitMs, false)])
+    const closed = this.closed.then(() => true)
+    for (let waitMs = 10; ; waitMs = Math.min(waitMs * 2, 200)) {
+      const isDead = await Promise.race([closed, delay(waitMs, false)])
+      // The inspector swallows a termination that arrives during a memory probe.
+      if (!isDead) void this.worker?.setMaxListeners(0).terminate()
+      await endSpawned(owner)
+      if (isDead || performance.now() >= giveUpAt) return isDead
     }
-    await this.endProcesses()
-    return dead
   }
 }
 
 function describeExit(error: NodeJS.ErrnoException): string {
   if (error.name === 'AbortError') return 'its thread was terminated to stop another call'
-  if (error.code === 'ERR_WORKER_OUT_OF_MEMORY') return "its thread ran out of memory; the limit is the pool's heapMb"
+  if (error.code === 'ERR_WORKER_OUT_OF_MEMORY') return OUT_OF_MEMORY
   return `its thread ended (${error.message})`
 }

@@ -25,6 +25,7 @@ export class PoolCall implements Linked<PoolCall> {
   waitingSince = 0
   deadline = 0
   stopReason: StopReason | undefined
+  hasSpawned = false
   /** Requests that the coordinator has yet to answer. */
   openAsks = 0
 

@@ -1,6 +1,8 @@
+import { getHeapStatistics } from 'node:v8'
 import { describeThrown } from '../../shared/contract/errors.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
 import type { ThreadJobs } from './jobs-service.ts'
+import { MEMORY_PROBE } from '../thread-protocol.ts'
 import type { Outbox } from './outbox.ts'
 import type { Runner } from './runner.ts'
 import { currentCall } from './thread-call.ts'
@@ -41,4 +43,16 @@ export function containCrashes(runner: Runner, outbox: Outbox, jobs: ThreadJobs)
     if (runner.running.size === 0) exitThread(code)
     throw EXITING
   }
+}
+
+/** The probe runs in the middle of whatever the thread is doing, so it touches nothing that could be half changed. */
+export function answerMemoryProbes(budgetBytes: number, runner: Runner, outbox: Outbox): void {
+  Object.defineProperty(globalThis, Symbol.for(MEMORY_PROBE), {
+    value() {
+      const { used_heap_size: heap, external_memory: buffers } = getHeapStatistics()
+      if (heap + buffers <= budgetBytes) return
+      runner.halt()
+      outbox.post({ type: 'overgrown' })
+    },
+  })
 }

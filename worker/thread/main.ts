@@ -1,9 +1,10 @@
+import { threadId } from 'node:worker_threads'
 import { Context } from '@deepseek-ai/cordis'
 import { describeThrown } from '../../shared/contract/errors.ts'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { PluginImporter } from '../../shared/plugins/importer.ts'
 import { forwardLogs, MountedPlugins } from '../../shared/plugins/mount.ts'
-import { currentTaskId, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
+import { currentTaskId } from '../../shared/process/proc.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
 import { Journal } from '../journal.ts'
 import { Slots } from '../slots.ts'
@@ -11,16 +12,16 @@ import { captureOutput } from '../telemetry/thread-logs.ts'
 import { offerTracing } from '../telemetry/thread-spans.ts'
 import type { ThreadTask, ToThread } from '../thread-protocol.ts'
 import { threadApproval } from './approval-service.ts'
-import { containCrashes } from './containment.ts'
+import { answerMemoryProbes, containCrashes } from './containment.ts'
 import { ThreadJobs } from './jobs-service.ts'
 import { Outbox } from './outbox.ts'
 import { Requests } from './requests.ts'
 import { Runner } from './runner.ts'
+import { markSpawnedProcesses } from './spawning.ts'
 import { inert, ThreadRegistry, ThreadTools } from './tools-service.ts'
 
 /** The entry file of a thread. Its one task loads the pool's plugins, then serves calls until the thread is terminated. */
 export default async function serve(task: ThreadTask): Promise<never> {
-  process.env[OWNER_VARIABLE] = task.marker
   addMissingBuiltins()
   const outbox = new Outbox(task.port, new Journal(task.journal))
   const requests = new Requests(outbox)
@@ -31,6 +32,8 @@ export default async function serve(task: ThreadTask): Promise<never> {
   containCrashes(runner, outbox, jobs)
   offerTracing(outbox)
   const writeLog = captureOutput(outbox)
+  answerMemoryProbes(task.memoryBudgetBytes, runner, outbox)
+  markSpawnedProcesses(task.marker, runner, outbox)
 
   task.port.on('message', (message: ToThread) => {
     if (message.type === 'run') runner.run(message)
@@ -77,7 +80,7 @@ function reportContracts(registry: ThreadRegistry, outbox: Outbox): void {
   let pending = false
   const report = () => {
     pending = false
-    outbox.post({ type: 'contracts', contracts: registry.contracts, taskId: currentTaskId() })
+    outbox.post({ type: 'contracts', contracts: registry.contracts, taskId: currentTaskId(), threadId })
   }
   // Later, so that a tool swapped in one step is never reported missing.
   registry.onChange = () => {

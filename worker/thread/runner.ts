@@ -16,12 +16,13 @@ import type { ThreadRegistry } from './tools-service.ts'
 export class Runner {
   /** By ticket. */
   readonly running = new IdTable<ThreadCall>()
+  /** The one among them that has the thread to itself. */
+  dedicated: ThreadCall | undefined
   private readonly slots: Slots
   private readonly outbox: Outbox
   private readonly registry: ThreadRegistry
   private readonly requests: Requests
   private readonly line = new LinkedList<ThreadCall>()
-  private dedicated: ThreadCall | undefined
   private halted = false
 
   constructor(slots: Slots, outbox: Outbox, registry: ThreadRegistry, requests: Requests) {

@@ -32,6 +32,7 @@ export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
   input: CallInput | undefined
   startedAt = 0
   ended = false
+  hasSpawned = false
   contexts: UserMessage[] | undefined
   concludesTurn = false
   /** Its requests that the coordinator has yet to answer. */

@@ -1,0 +1,92 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { performance } from 'node:perf_hooks'
+import { setImmediate as nextTurn } from 'node:timers/promises'
+
+// What Linux's /proc says about processes.
+
+const TICKS_PER_SECOND = 100
+/** A machine can have thousands of processes, and heartbeats and cancels must not wait for them all. */
+const SLICE_MS = 2
+const MAX_LISTINGS = 4
+
+export interface ProcessEntry {
+  pid: number
+  parent: number
+  session: number
+  startedTicks: number
+  isZombie: boolean
+}
+
+/** A process can end, or belong to another user, at any point of a search. */
+function read(path: string): string {
+  try {
+    return readFileSync(path, 'latin1')
+  } catch {
+    return ''
+  }
+}
+
+/** The kernel's id of the calling thread. */
+export function currentTaskId(): number | undefined {
+  return process.platform === 'linux' ? Number(readlinkSync('/proc/thread-self').split('/').pop()) : undefined
+}
+
+/** The processes that one thread of this process has started. Those of a dead thread pass to the main one. */
+export function childrenOf(taskId: number): number[] {
+  return read(`/proc/self/task/${taskId}/children`).split(' ').filter(Boolean).map(Number)
+}
+
+/** A time on the clock of `startedTicks`, no later than `since`, which is on the clock of `performance.now`. */
+export function ticksAt(since: number): number {
+  const nowTicks = Math.round(Number.parseFloat(read('/proc/uptime')) * TICKS_PER_SECOND)
+  return nowTicks - Math.ceil(((performance.now() - since) * TICKS_PER_SECOND) / 1000)
+}
+
+export function variableOf(pid: number, name: string): string | undefined {
+  return read(`/proc/${pid}/environ`)
+    .split('\0')
+    .find((pair) => pair.startsWith(`${name}=`))
+    ?.slice(name.length + 1)
+}
+
+export function describeProcess(pid: number): ProcessEntry | undefined {
+  const stat = read(`/proc/${pid}/stat`)
+  // From the third field on. The second, the command's name, may hold spaces.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+  if (fields.length < 20) return undefined
+  return {
+    pid,
+    parent: Number(fields[1]),
+    session: Number(fields[3]),
+    startedTicks: Number(fields[19]),
+    // A process whose first thread has ended looks like a zombie while its other threads run.
+    isZombie: fields[0] === 'Z' && fields[17] === '1',
+  }
+}
+
+/** Visits the running processes that are no older than this one, letting the event loop turn meanwhile. */
+export async function visitYoungerProcesses(visit: (entry: ProcessEntry) => void): Promise<void> {
+  const sinceTicks = describeProcess(process.pid)?.startedTicks ?? 0
+  const seen = new Set([process.pid])
+  let sliceEnd = performance.now() + SLICE_MS
+  // A daemon can fork and exit between the listing and its visit, which leaves a child that only a new listing has.
+  for (let listing = 0; listing < MAX_LISTINGS; listing++) {
+    const pids = readdirSync('/proc')
+      .map(Number)
+      .filter((pid) => pid && !seen.has(pid))
+    if (pids.length === 0) return
+    for (const pid of pids) {
+      seen.add(pid)
+      const entry = describeProcess(pid)
+      if (entry && !entry.isZombie && entry.startedTicks >= sinceTicks) visit(entry)
+      if (performance.now() < sliceEnd) continue
+      await nextTurn()
+      sliceEnd = performance.now() + SLICE_MS
+    }
+  }
+}
+
+/** Children of dead threads. Nothing in Node can wait for them, so they keep their pids until this process exits. */
+export function countZombies(): number {
+  return childrenOf(process.pid).length
+}
