@@ -67,6 +67,8 @@ program
   .command('worker')
   .description('serve pools over NATS')
   .option('--pool <name>', 'serve only this pool (repeatable)', collect)
+  .option('--port <number>', 'serve /healthz, /readyz and /metrics on this port; 0 picks a free one', wholeNumber)
+  .option('--host <address>', 'the address that --port listens on', '127.0.0.1')
   .addOption(watch)
   .action(lazily(() => import('./commands/worker.ts')))
 

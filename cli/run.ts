@@ -13,15 +13,30 @@ interface CommandModule {
   run(options: never, ...positionals: never[]): Promise<number | void>
 }
 
+/** The commands that run calls, and so have something to export. */
+const TELEMETRY_ROLES = new Map<string, 'coordinator' | 'worker'>([
+  ['call', 'coordinator'],
+  ['serve', 'coordinator'],
+  ['mcp', 'coordinator'],
+  ['worker', 'worker'],
+])
+
 /** A commander action that imports its command on demand. */
 export function lazily(load: () => Promise<CommandModule>) {
   return async function (this: Command): Promise<void> {
     const { Console } = await import('node:console')
     // Plugins load in this process too, and what they log must not mix with the data on stdout.
     globalThis.console = new Console(process.stderr)
-    const command = await load()
-    process.exitCode =
-      (await command.run(this.optsWithGlobals() as never, ...(this.processedArgs as never[]))) ?? EXIT.ok
+    const role = TELEMETRY_ROLES.get(this.name())
+    const wantsSdk = role && Object.keys(process.env).some((name) => name.startsWith('OTEL_'))
+    const stopSdk = wantsSdk ? (await import('./telemetry/sdk.ts')).startSdk(role) : undefined
+    try {
+      const command = await load()
+      process.exitCode =
+        (await command.run(this.optsWithGlobals() as never, ...(this.processedArgs as never[]))) ?? EXIT.ok
+    } finally {
+      await stopSdk?.()
+    }
   }
 }
 

@@ -1,6 +1,8 @@
-import type { ContentBlock, ToolExecutionResult, ToolProgress } from '../../shared/contract/types.ts'
+import type { ContentBlock, ToolExecutionResult } from '../../shared/contract/types.ts'
 import { didYouMean } from '../../shared/did-you-mean.ts'
+import { log } from '../../shared/log.ts'
 import { note, print, printJson } from '../output.ts'
+import { clearProgress, showProgress } from '../progress-bar.ts'
 import { readArguments } from '../read-arguments.ts'
 import { EXIT } from '../run.ts'
 import { stopSignal } from '../signals.ts'
@@ -10,10 +12,16 @@ export async function run(options: AgentOptions & { json?: boolean }, name: stri
   const args = await readArguments(json, options.config)
   return withAgent(options, async (fleet, agent) => {
     if (options.verbose) fleet.ctx.on('fleet/tool-error', (_exec, stack) => note(stack))
+    fleet.ctx.on('fleet/log', ({ level, message, time: _time, ...fields }) => {
+      // An embedded pool shares this process's stderr, and has printed the line itself.
+      const pool = fleet.pipeline.live.list().find((call) => call.callId === fields.callId)?.tool?.pool
+      if (pool !== undefined && !fleet.pools.isEmbedded(pool)) log()[level](fields, message)
+    })
     const onProgress = options.verbose || process.stderr.isTTY ? showProgress : undefined
     // An inline tool can block this thread, and then only the signals' default action still ends the process.
     const signal = options.inline ? undefined : stopSignal()
-    const result = await fleet.call(name, args, { agent, signal, onProgress })
+    const result = await fleet.call(name, args, { agent, signal, onProgress, traceparent: process.env.TRACEPARENT })
+    clearProgress()
 
     if (options.json) printJson(result)
     else showResult(result)
@@ -37,9 +45,4 @@ function showResult({ content, error }: ToolExecutionResult): void {
 
 function blockText(block: ContentBlock): string {
   return block.type === 'text' ? block.text : `[${block.type} block: see --json]`
-}
-
-function showProgress({ message, current, total }: ToolProgress): void {
-  const count = current === undefined ? '' : `[${current}${total === undefined ? '' : `/${total}`}] `
-  note(count + (message ?? ''))
 }

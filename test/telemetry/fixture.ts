@@ -110,3 +110,9 @@ export function callAndCancel(fleet, name, options = {}) {
   const controller = new AbortController()
   return fleet.call(name, {}, { ...options, signal: controller.signal, onProgress: () => controller.abort() })
 }
+
+/** The samples of a Prometheus page, by name and labels as it prints them. */
+export function samplesOf(page) {
+  const lines = page.split('\n').filter((line) => line !== '' && !line.startsWith('#'))
+  return Object.fromEntries(lines.map((line) => [line.slice(0, line.lastIndexOf(' ')), Number(line.split(' ').at(-1))]))
+}

@@ -1,0 +1,31 @@
+import type { ToolProgress } from '../shared/contract/types.ts'
+import { CLEAR_LINE } from '../shared/log.ts'
+import { printable } from '../shared/printable.ts'
+import { note } from './output.ts'
+
+const BAR_WIDTH = 20
+// A line that wrapped could not be wiped, so the terminal cuts it at its edge instead.
+const NO_WRAP = '\x1b[?7l'
+const WRAP = '\x1b[?7h'
+
+function describe({ message, current, total }: ToolProgress): string {
+  const count = current === undefined ? '' : `[${current}${total === undefined ? '' : `/${total}`}] `
+  return count + (message ?? '')
+}
+
+function bar({ current, total }: ToolProgress): string {
+  if (current === undefined || !total) return ''
+  const share = Math.min(1, current / total)
+  return `${'█'.repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.floor(share * 100)}% `
+}
+
+/** On a terminal, one line that each update redraws. Elsewhere, a line for each. */
+export function showProgress(update: ToolProgress): void {
+  if (!process.stderr.isTTY) return note(describe(update))
+  const text = printable(describe(update).replace(/\s+/g, ' '))
+  process.stderr.write(CLEAR_LINE + NO_WRAP + bar(update) + text + WRAP)
+}
+
+export function clearProgress(): void {
+  if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE)
+}

@@ -1,0 +1,56 @@
+import { createRequire } from 'node:module'
+import { setTimeout as delay } from 'node:timers/promises'
+import { log } from '../../shared/log.ts'
+import { instrumentationScope, registered } from '../../shared/telemetry/registry.ts'
+import { createHost } from '../../shared/wire/host.ts'
+
+/** How long an exit waits for a collector. */
+const FLUSH_WAIT_MS = 2000
+
+/** The SDK's own default is to export every signal to localhost. Here a signal is off until a variable asks for it. */
+function isWanted(signal: 'TRACES' | 'METRICS'): boolean {
+  const { env } = process
+  const exporter = env[`OTEL_${signal}_EXPORTER`]?.trim()
+  if (exporter) return exporter !== 'none'
+  return Boolean(env[`OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`] || env.OTEL_EXPORTER_OTLP_ENDPOINT)
+}
+
+/** Starts the OpenTelemetry SDK if the `OTEL_*` variables ask for it, and gives the function that flushes and stops it. */
+export function startSdk(role: 'coordinator' | 'worker'): (() => Promise<void>) | undefined {
+  const [traces, metrics] = [isWanted('TRACES'), isWanted('METRICS')]
+  // A provider that was preloaded, by `node --require`, stays in charge.
+  if (!(traces || metrics) || registered()?.trace || process.env.OTEL_SDK_DISABLED?.toLowerCase() === 'true')
+    return undefined
+  const { NodeSDK, core, resources } = createRequire(import.meta.url)(
+    '@opentelemetry/sdk-node',
+  ) as typeof import('@opentelemetry/sdk-node')
+  const { warn } = createHost()
+  const reportFailure = (error: unknown) => {
+    const { message, code } = error as NodeJS.ErrnoException
+    warn(`could not export telemetry (${message || code}); calls are not affected`)
+  }
+  core.setGlobalErrorHandler(reportFailure)
+
+  const own = {
+    'service.name': `toolfleet-${role}`,
+    'service.version': instrumentationScope()[1],
+    'process.pid': process.pid,
+  }
+  const sdk = new NodeSDK({
+    resource: resources.defaultResource().merge(resources.resourceFromAttributes(own)),
+    // The default process detector records the command line, which holds the arguments of `toolfleet call`.
+    resourceDetectors: process.env.OTEL_NODE_RESOURCE_DETECTORS
+      ? undefined
+      : [resources.hostDetector, resources.serviceInstanceIdDetector, resources.envDetector],
+    spanProcessors: traces ? undefined : [],
+    metricReaders: metrics ? undefined : [],
+    logRecordProcessors: [],
+  })
+  sdk.start()
+
+  return async () => {
+    const flushed = sdk.shutdown().catch(reportFailure)
+    if ((await Promise.race([flushed, delay(FLUSH_WAIT_MS, 'late')])) !== 'late') return
+    log().warn(`the last telemetry was not exported within ${FLUSH_WAIT_MS} ms; check the OTEL_EXPORTER_* endpoint`)
+  }
+}

@@ -1,0 +1,152 @@
+import { spawnSync } from 'node:child_process'
+import { createServer } from 'node:http'
+import { json } from 'node:stream/consumers'
+import { expect, test, vi } from 'vitest'
+import { listen } from '../../dist/shared/listen.js'
+import { startBroker } from '../support/broker.ts'
+import { onCleanup } from '../support/cleanup.ts'
+import { CLI, runCli, spawnCli, spawnNode } from '../support/cli.ts'
+import { sampleProject, samplesOf } from './fixture.ts'
+
+async function startCollector({ answers = true } = {}) {
+  const bodies = []
+  const server = createServer(async (request, response) => {
+    bodies.push(await json(request))
+    if (answers) response.end('{}')
+  })
+  const url = await listen(server, '127.0.0.1', 0)
+  onCleanup(() => server.close().closeAllConnections())
+  const serviceOf = ({ attributes }) => attributes.find(({ key }) => key === 'service.name').value.stringValue
+  const items = (signal, field) =>
+    bodies
+      .flatMap((body) => body[`resource${signal}`] ?? [])
+      .flatMap((batch) =>
+        batch[`scope${signal}`].flatMap((scope) =>
+          scope[field].map((item) => ({ ...item, service: serviceOf(batch.resource) })),
+        ),
+      )
+  return {
+    url,
+    bodies,
+    env: { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json' },
+    spans: () => items('Spans', 'spans'),
+    metrics: () => items('Metrics', 'metrics').map(({ service, name }) => `${service} ${name}`),
+  }
+}
+
+test('a coordinator and a worker export one trace and their metrics over OTLP as they exit', async () => {
+  const [broker, { env, bodies, spans, metrics }] = await Promise.all([startBroker(), startCollector()])
+  const cwd = sampleProject({ nats: broker.url }).directory
+  const worker = spawnCli(['worker'], { cwd, env })
+  await worker.waitForLine('Serving')
+
+  const TRACEPARENT = `00-${'ab'.repeat(16)}-${'cd'.repeat(8)}-01`
+  expect((await runCli(['call', 'lookup', '{"text":"private"}'], { cwd, env: { ...env, TRACEPARENT } })).code).toBe(0)
+  await worker.stop()
+
+  const chain = []
+  for (let id = 'cd'.repeat(8), span; (span = spans().findLast((next) => next.parentSpanId === id)); id = span.spanId) {
+    chain.push(`${span.service} ${span.name}`)
+  }
+  expect(chain).toEqual([
+    'toolfleet-coordinator execute_tool lookup',
+    'toolfleet-coordinator send default',
+    'toolfleet-worker process default',
+    'toolfleet-worker database',
+    'toolfleet-worker query',
+  ])
+  expect(new Set(spans().map(({ traceId }) => traceId))).toEqual(new Set(['ab'.repeat(16)]))
+  expect(metrics()).toContain('toolfleet-coordinator gen_ai.execute_tool.duration')
+  expect(metrics()).toContain('toolfleet-worker toolfleet.pool.threads')
+  expect(JSON.stringify(bodies)).not.toContain('private')
+})
+
+test('a worker that exports nothing leaves no gap in a trace', async () => {
+  const [broker, { url, spans, metrics }] = await Promise.all([startBroker(), startCollector()])
+  const cwd = sampleProject({ nats: broker.url }).directory
+  await spawnCli(['worker'], { cwd }).waitForLine('Serving')
+
+  const env = { OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: url, OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json' }
+  await runCli(['call', 'outer'], { cwd, env })
+
+  const { parentSpanId } = spans().find(({ name }) => name === 'execute_tool echo')
+  expect(spans().find(({ spanId }) => spanId === parentSpanId).name).toBe('send default')
+  expect(metrics()).toEqual([])
+})
+
+test('a collector that never answers costs neither the call nor the exit', async () => {
+  const { env } = await startCollector({ answers: false })
+  const outcome = await runCli(['call', 'echo'], {
+    cwd: sampleProject().directory,
+    env: { ...env, OTEL_EXPORTER_OTLP_TIMEOUT: '600000' },
+  })
+
+  expect(outcome).toMatchObject({ code: 0, stdout: '{}\n', stderr: expect.stringContaining('was not exported') })
+})
+
+test('with no provider, a coordinator loads nothing of OpenTelemetry', async () => {
+  const project = sampleProject({ pools: {}, tools: {} })
+  project.write({
+    'host.js': `
+      import { createRequire } from 'node:module'
+      import { createCoordinator } from 'toolfleet'
+      const loaded = () => Object.keys(createRequire(import.meta.url).cache).some((file) => file.includes('@opentelemetry'))
+      const fleet = await createCoordinator('toolfleet.yaml')
+      await fleet.call('echo', {})
+      await fleet.close()
+      const before = loaded()
+      await import('@opentelemetry/api')
+      console.log(before, loaded())`,
+  })
+  expect((await spawnNode(['host.js'], { cwd: project.directory }).exited).stdout).toBe('false true\n')
+})
+
+test("a worker's port has probes that follow the broker, and its pools' metrics", async () => {
+  const broker = await startBroker()
+  const cwd = sampleProject({ nats: broker.url }).directory
+  const worker = spawnCli(['worker', '--port', '0'], { cwd })
+  const url = (await worker.waitForLine('Probes')).split(' ').at(-1)
+  const statuses = () =>
+    Promise.all(['healthz', 'readyz', 'other'].map(async (path) => (await fetch(`${url}/${path}`)).status))
+
+  expect(await statuses()).toEqual([200, 200, 404])
+  expect(samplesOf(await (await fetch(`${url}/metrics`)).text())).toMatchObject({
+    'toolfleet_pool_threads_limit{toolfleet_pool="default"}': 16,
+    'toolfleet_pool_threads{toolfleet_pool="default",state="idle"}': 1,
+  })
+  expect(await runCli(['worker', '--port', new URL(url).port], { cwd })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('another program is using it'),
+  })
+
+  const { stderr } = await runCli(['call', 'talk', '{"text":"there"}'], { cwd })
+  expect(stderr.match(/hello there/g)).toHaveLength(1)
+  await worker.waitForLine('hello there')
+
+  await broker.kill()
+  await vi.waitFor(async () => expect(await statuses()).toEqual([200, 503, 404]), 10_000)
+})
+
+test('a worker whose stderr nobody reads still answers', async () => {
+  const broker = await startBroker()
+  const cwd = sampleProject({ nats: broker.url }).directory
+  const worker = spawnCli(['worker'], { cwd })
+  await worker.waitForLine('Serving')
+  worker.child.stderr.pause()
+
+  for (let round = 0; round < 3; round++)
+    expect((await runCli(['call', 'chatter', '{"text":"900"}'], { cwd })).code).toBe(0)
+})
+
+test('on a terminal, progress is a bar and logs are plain text that cannot steer it', () => {
+  const cwd = sampleProject().directory
+  const onTerminal = (args) =>
+    spawnSync('script', ['-qec', `"${process.execPath}" "${CLI}" call ${args}`, '/dev/null'], {
+      cwd,
+      encoding: 'utf8',
+      env: { ...process.env, NO_COLOR: '1' },
+    }).stdout
+
+  expect(onTerminal('count')).toContain(`${'█'.repeat(20)} 100% [10000/10000]`)
+  expect(onTerminal(`talk '{"text":"\\u001b[2J"}'`)).toMatch(/INFO.*hello \\u001b\[2J/)
+})
