@@ -22,6 +22,8 @@ export interface AgentOptions {
   secrets?: Record<string, string> | undefined
 }
 
+const OPTIONS: string[] = ['id', 'parent', 'scope', 'cwd', 'meta', 'secrets'] satisfies (keyof AgentOptions)[]
+
 export interface AgentHome {
   root: Context
   global: Scope
@@ -50,6 +52,11 @@ export class Agent implements ToolAgent {
   /** @internal Use `createAgent`. */
   constructor(home: AgentHome, options: AgentOptions) {
     const { id = `agent-${randomUUID()}`, parent, scope } = options
+    // A misspelt `scope` or `parent` would give an agent with no restrictions.
+    const unknown = Object.keys(options).find((key) => !OPTIONS.includes(key))
+    if (unknown !== undefined) {
+      throw new TypeError(`createAgent has no option "${unknown}"; the options are ${OPTIONS.join(', ')}`)
+    }
     if (typeof id !== 'string' || id === '') throw new TypeError("an agent's id must be a non-empty string")
     if (parent !== undefined && !(parent instanceof Agent && parent.#home.root === home.root)) {
       throw new TypeError("an agent's parent must be an agent of the same coordinator")
@@ -97,9 +104,12 @@ export class Agent implements ToolAgent {
     const results = calls.map((call) => call.whenDone())
     for (const call of calls) call.cancel(new DOMException(`agent "${this.id}" was disposed`, 'AbortError'))
     await Promise.all([...children, ...results])
-    await this.#home.root.parallel('fleet/agent-disposed', this)
-    await this.#fiber?.dispose()
-    if (this.#parent) this.#parent.#children.delete(this)
+    try {
+      await this.#home.root.parallel('fleet/agent-disposed', this)
+    } finally {
+      await this.#fiber?.dispose()
+      if (this.#parent) this.#parent.#children.delete(this)
+    }
   }
 }
 

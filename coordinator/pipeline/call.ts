@@ -186,6 +186,7 @@ export class Execution implements ToolRunContext {
 
   set signal(signal: AbortSignal) {
     if (this.#call.stage === 'done') throw new TypeError('exec.signal cannot be replaced after the call has ended')
+    if (typeof signal?.addEventListener !== 'function') throw new TypeError('exec.signal must be an AbortSignal')
     this.#call.swappedSignal = signal === this.#call.signalIfMade ? undefined : signal
   }
 

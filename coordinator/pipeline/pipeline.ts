@@ -1,11 +1,10 @@
 import { performance } from 'node:perf_hooks'
 import type { Context } from '@deepseek-ai/cordis'
-import { unwatchAbort, watchAbort } from '../../shared/abort-watch.ts'
+import { unwatchAbort } from '../../shared/abort-watch.ts'
 import { DEFAULT_LIMITS, MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import type { Limits, ToolOptions } from '../../shared/config/types.ts'
 import { describeThrown, ToolArgsError, ToolNotFoundError } from '../../shared/contract/errors.ts'
 import type { JsonValue, PreToolDecision, ToolAgent, ToolExecutionResult } from '../../shared/contract/types.ts'
-import { failure, refusedArguments } from '../../shared/failures.ts'
 import { newBootId } from '../../shared/ids.ts'
 import { takePayload } from '../../shared/json/payload.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
@@ -13,21 +12,23 @@ import { ScopedListeners } from '../tools/listeners.ts'
 import type { RegisteredTool } from '../tools/registered-tool.ts'
 import type { Registry } from '../tools/registry.ts'
 import { scopeOf } from '../tools/scope.ts'
+import { admit } from './admission.ts'
 import { askApproval } from './ask.ts'
 import type { Body, BodyDone } from './body.ts'
 import { Call, Execution, type RunOptions } from './call.ts'
 import { LiveCalls, type LiveCallsOwner } from './live-calls.ts'
 import { LocalBody } from './local-body.ts'
-import { refusalOf } from './refusal.ts'
 import {
-  adoptFailure,
+  adopted,
   cancelled,
   failed,
   reviewed,
   succeededWith,
   thrown,
+  unlessCancelled,
   withContent,
   withContexts,
+  withoutPolicy,
 } from './results.ts'
 import { ACCEPTED, ALLOWED, decide, review, wrap } from './waterfalls.ts'
 
@@ -69,7 +70,7 @@ export class Pipeline implements LiveCallsOwner {
   closing = false
 
   private readonly ctx: Context
-  private readonly registry: Registry
+  readonly registry: Registry
   private readonly policies: ScopedListeners<'tools/pre-execute'>
   private readonly wrappers: ScopedListeners<'tools/execute'>
   private readonly reviewers: ScopedListeners<'tools/post-execute'>
@@ -96,14 +97,14 @@ export class Pipeline implements LiveCallsOwner {
       const callId = options.callId ?? this.callIdPrefix + ++this.callCount
       const call = new Call(name, callId, agent, scopeOf(agent) ?? this.registry.global, outer, options, resolve)
       call.finalizer = this.registry.resolve(name, call.scope)
-      const refusal = this.admit(call, args)
+      const refusal = admit(call, args, this)
       call.exec = new Execution(call, this.live)
       this.live.add(call)
       options.onStart?.(call)
       for (const observer of this.observers) observer.started(call)
       const unrecorded = this.recorder?.accept(call)
       if (refusal) this.finish(call, refusal)
-      else if (unrecorded !== undefined) this.finish(call, this.withoutPolicy(call, unrecorded))
+      else if (unrecorded !== undefined) this.finish(call, withoutPolicy(call, unrecorded))
       else this.applyPolicy(call)
     })
   }
@@ -138,29 +139,14 @@ export class Pipeline implements LiveCallsOwner {
   }
 
   stalled(call: Call): void {
+    // The wait for a reload is no listener's doing.
+    if (this.pause && !call.aborted) return call.enter(call.stage)
     if (call.aborted && call.stalledMs >= this.limits.graceMs) {
       this.finish(call, cancelled(call))
     } else if (call.stage !== 'approval' && call.stalledMs >= this.limits.timeoutMs) {
       const reason = `a policy listener gave no answer within limits.timeoutMs (${this.limits.timeoutMs} ms)`
       call.cancel()
-      this.finish(call, this.withoutPolicy(call, reason))
-    }
-  }
-
-  /** Snapshots the arguments and follows the caller's signal. Gives the result of a call that can go no further. */
-  private admit(call: Call, args: unknown): ToolExecutionResult | undefined {
-    try {
-      const payload = takePayload(args, this.limits, true)
-      if (typeof payload === 'string') return failed(call, refusedArguments(payload, this.limits))
-      call.payload = payload
-      const refusal = refusalOf(call, this.limits, this.closing)
-      if (refusal) return failed(call, refusal)
-      const { signal } = call.options
-      if (signal?.aborted) call.cancel(signal.reason)
-      else if (signal) watchAbort(signal, call)
-      return call.aborted ? cancelled(call) : undefined
-    } catch (error) {
-      return thrown(call, error)
+      this.finish(call, withoutPolicy(call, reason))
     }
   }
 
@@ -172,7 +158,7 @@ export class Pipeline implements LiveCallsOwner {
       })
     }
     if (call.stage === 'done') return
-    if (this.outage !== undefined) return this.finish(call, this.withoutPolicy(call, this.outage))
+    if (this.outage !== undefined) return this.finish(call, withoutPolicy(call, this.outage))
     try {
       const invalid = this.bind(call, this.registry.resolve(call.name, call.scope))
       if (invalid) return this.review(call, invalid)
@@ -255,14 +241,17 @@ export class Pipeline implements LiveCallsOwner {
       )
     call
       .within(() => wrap(wrappers, call.exec, body))
-      .then((result) => this.afterBody(call, fromBodies.includes(result) ? result : this.adopt(call, result)))
+      .then((result) => {
+        const answer = fromBodies.includes(result) ? result : adopted(result, (value) => this.revalue(call, value))
+        this.afterBody(call, answer)
+      })
       .catch((error: unknown) => this.fail(call, error))
   }
 
   private runBody(call: Call, done: BodyDone): void {
     if (this.pause) return void this.pause.then(() => this.runBody(call, done))
     if (call.aborted || call.swappedSignal?.aborted || call.stage !== 'execute') return done(call, cancelled(call))
-    if (this.outage !== undefined) return done(call, this.withoutPolicy(call, this.outage))
+    if (this.outage !== undefined) return done(call, withoutPolicy(call, this.outage))
     const { exec } = call
     if (exec.arguments !== call.payload!.value || exec.name !== call.name || exec.agent !== call.agent) {
       return done(
@@ -286,15 +275,6 @@ export class Pipeline implements LiveCallsOwner {
     this.createBody(call, tool, Math.min(timeoutMs, MAX_TIMER_MS), done).start()
   }
 
-  /** A wrapper's own answer is held to the same rules as a body's. */
-  private adopt(call: Call, result: ToolExecutionResult): ToolExecutionResult {
-    if (typeof result !== 'object' || result === null)
-      throw new TypeError('a tools/execute listener must return a result')
-    return result.isError
-      ? adoptFailure(result)
-      : withContexts(this.revalue(call, result.value), result.additionalContexts)
-  }
-
   private revalue(call: Call, value: unknown): ToolExecutionResult {
     const tool = call.tool ?? this.registry.resolve(call.name, call.scope)
     if (!tool) throw new ToolNotFoundError(call.name)
@@ -315,7 +295,7 @@ export class Pipeline implements LiveCallsOwner {
   private review(call: Call, result: ToolExecutionResult): void {
     if (this.pause) return void this.pause.then(() => this.review(call, result))
     if (call.stage === 'done') return
-    if (this.outage !== undefined) return this.finish(call, this.withoutPolicy(call, this.outage))
+    if (this.outage !== undefined) return this.finish(call, withoutPolicy(call, this.outage))
     call.enter('review')
     try {
       const reviewers = this.reviewers.for(call.scope)
@@ -330,12 +310,6 @@ export class Pipeline implements LiveCallsOwner {
     } catch (error) {
       this.fail(call, error)
     }
-  }
-
-  private withoutPolicy(call: Call, reason: string): ToolExecutionResult {
-    return call.bodyMayHaveRun
-      ? failed(call, failure('RESULT_WITHHELD', `the tool ran, but its result is withheld: ${reason}`))
-      : failed(call, failure('POLICY_UNAVAILABLE', `the call was refused: ${reason}`))
   }
 
   private fail(call: Call, error: unknown): void {
@@ -374,8 +348,4 @@ export class Pipeline implements LiveCallsOwner {
       this.faulted(call, what, error)
     }
   }
-}
-
-function unlessCancelled(call: Call, result: ToolExecutionResult): ToolExecutionResult {
-  return call.aborted && !result.isError ? cancelled(call, result) : result
 }

@@ -8,7 +8,7 @@ import type {
   UserMessage,
 } from '../../shared/contract/types.ts'
 import { failedResult } from '../../shared/failed-result.ts'
-import { aborted, abortedBeforeDispatch } from '../../shared/failures.ts'
+import { aborted, abortedBeforeDispatch, failure } from '../../shared/failures.ts'
 import { deepFreeze, snapshotJsonValue } from '../../shared/json/lossless.ts'
 import { type PayloadLimits, takePayload } from '../../shared/json/payload.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
@@ -18,6 +18,7 @@ import type { Call } from './call.ts'
 
 // Every result made here is detached from what plugins hold, and deeply frozen.
 
+const CONTENT = "an array of content blocks, such as [{ type: 'text', text }]"
 const RECURSION_LIMITS: PayloadLimits = { maxPayloadBytes: Number.MAX_SAFE_INTEGER, maxDepth: 500 }
 
 /** A frozen copy, or undefined if `value` is not lossless JSON. */
@@ -30,6 +31,21 @@ function frozenCopy<T>(value: T): T | undefined {
 function detached<T>(part: T): T {
   const copy = frozenCopy(part)
   if (copy === undefined) throw new TypeError('tool result must be losslessly JSON-serializable')
+  return copy
+}
+
+/** Doors read `content` block by block, so anything else must not reach them. */
+function isContent(content: unknown): content is ContentBlock[] {
+  return Array.isArray(content) && content.every(isBlock)
+}
+
+function isBlock(block: { type?: unknown; text?: unknown } | null): boolean {
+  return typeof block?.type === 'string' && (block.type !== 'text' || typeof block.text === 'string')
+}
+
+function detachedContent(content: unknown): ContentBlock[] {
+  const copy = detached(content)
+  if (!isContent(copy)) throw new TypeError(`a tool result's content must be ${CONTENT}`)
   return copy
 }
 
@@ -47,12 +63,23 @@ export function cancelled(call: Call, replaced?: ToolExecutionResult): ToolExecu
   return withContexts(result, replaced?.additionalContexts)
 }
 
+export function unlessCancelled(call: Call, result: ToolExecutionResult): ToolExecutionResult {
+  return call.aborted && !result.isError ? cancelled(call, result) : result
+}
+
+/** The result of a call that part of the policy cannot see. */
+export function withoutPolicy(call: Call, reason: string): ToolExecutionResult {
+  return call.bodyMayHaveRun
+    ? failed(call, failure('RESULT_WITHHELD', `the tool ran, but its result is withheld: ${reason}`))
+    : failed(call, failure('POLICY_UNAVAILABLE', `the call was refused: ${reason}`))
+}
+
 export function withContexts(result: ToolExecutionResult, contexts: UserMessage[] | undefined): ToolExecutionResult {
   return contexts?.length ? Object.freeze({ ...result, additionalContexts: detached(contexts) }) : result
 }
 
 export function withContent(result: ToolExecutionResult, content: ContentBlock[] | undefined): ToolExecutionResult {
-  return content === undefined ? result : Object.freeze({ ...result, content: detached(content) })
+  return content === undefined ? result : Object.freeze({ ...result, content: detachedContent(content) })
 }
 
 function project<K extends 'render' | 'presentationMeta'>(
@@ -75,11 +102,13 @@ function project<K extends 'render' | 'presentationMeta'>(
 export function succeeded(call: Call, tool: RegisteredTool, value: JsonValue): ToolExecutionResult {
   const violations = tool.validateOutput(value)
   if (violations) throw new ToolOutputError(tool.name, violations)
+  const content = project(call, tool, 'render', value)
+  if (!isContent(content)) throw new ToolOutputError(tool.name, [`output.render must return ${CONTENT}`])
   const result: { isError: false; value: JsonValue; content: ContentBlock[]; meta?: JsonValue; concludesTurn?: true } =
     {
       isError: false,
       value,
-      content: project(call, tool, 'render', value) as ContentBlock[],
+      content,
     }
   if (tool.definition.output.presentationMeta && call.options.parent === undefined) {
     result.meta = project(call, tool, 'presentationMeta', value) as JsonValue
@@ -98,12 +127,20 @@ export function succeededWith(
   return succeeded(call, tool, takeOutput(tool.name, returned, limits, true).value)
 }
 
-/** A failure that a `tools/execute` wrapper made up. */
-export function adoptFailure({ error, content, meta, additionalContexts }: ToolExecutionResult): ToolExecutionResult {
+/** Holds a `tools/execute` wrapper's own answer to the same rules as a body's. */
+export function adopted(
+  result: ToolExecutionResult,
+  revalue: (value: unknown) => ToolExecutionResult,
+): ToolExecutionResult {
+  if (typeof result !== 'object' || result === null || (result.isError && typeof result.error?.message !== 'string')) {
+    throw new TypeError('a tools/execute listener must return next(), or a result with a value or an error.message')
+  }
+  const { error, content, meta, additionalContexts } = result
+  if (!result.isError) return withContexts(revalue(result.value), additionalContexts)
   return detached({
     isError: true,
     error,
-    content,
+    content: detachedContent(content),
     ...(meta === undefined ? {} : { meta }),
     ...(additionalContexts === undefined ? {} : { additionalContexts }),
   }) as ToolExecutionResult
@@ -116,7 +153,7 @@ export function reviewed(
   revalue: (value: unknown) => ToolExecutionResult,
 ): ToolExecutionResult {
   if (decision?.kind === 'block') {
-    const { feedback: content } = decision
+    const content = detachedContent(decision.feedback)
     const text = content.map((block) => (block.type === 'text' ? block.text : `[${block.type} content]`)).join('\n')
     const error = { message: text || 'tool result blocked by post-execute policy' }
     return withContexts(detached({ isError: true, error, content }), decision.additionalContexts)

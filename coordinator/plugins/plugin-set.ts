@@ -3,7 +3,7 @@ import type { Config } from '../../shared/config/types.ts'
 import { type ImportedPlugin, PluginImporter } from '../../shared/plugins/importer.ts'
 import { MountedPlugins } from '../../shared/plugins/mount.ts'
 import { SetupError } from '../../shared/setup-error.ts'
-import { NOT_STARTED } from '../pipeline/refusal.ts'
+import { NOT_STARTED } from '../pipeline/admission.ts'
 import { CONFIGURED, poolOf } from '../tools/scope.ts'
 import { createPoolContext } from './pool-context.ts'
 

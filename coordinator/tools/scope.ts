@@ -63,7 +63,7 @@ export function configuredFirst(a: { configured: boolean }, b: { configured: boo
 }
 
 export function toFilter({ allow, deny }: { allow?: readonly string[]; deny?: readonly string[] }): Filter {
-  return { allow: allow && new Set(allow), deny: deny && new Set(deny) }
+  return { allow: allow === undefined ? undefined : new Set(allow), deny: deny && new Set(deny) }
 }
 
 export function admits({ allow, deny }: Filter, name: string): boolean {

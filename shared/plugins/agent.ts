@@ -28,7 +28,8 @@ function spellingsOf(secret: string): string[] {
 
 export function withoutSecrets(text: string, agent: Pick<ToolAgent, 'secrets'> | undefined): string {
   let clean = text
-  for (const secret of Object.values(agent?.secrets ?? {})) {
+  // Longest first, since one secret may hold another.
+  for (const secret of Object.values(agent?.secrets ?? {}).toSorted((a, b) => b.length - a.length)) {
     if (secret.length < MIN_SECRET_LENGTH) continue
     for (const spelling of spellingsOf(secret)) clean = clean.replaceAll(spelling, '[secret]')
   }

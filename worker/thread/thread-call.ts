@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import { LazyAbort } from '../../shared/abort-watch.ts'
 import type { Linked } from '../../shared/collections/linked-list.ts'
 import type { ToolAgent, ToolFailure, ToolProgress, UserMessage } from '../../shared/contract/types.ts'
-import type { JsonValue } from '../../shared/json/lossless.ts'
+import { isJsonValue, type JsonValue } from '../../shared/json/lossless.ts'
 import { ProgressGate } from '../../shared/telemetry/progress.ts'
 import { takeOutput } from '../../shared/tool-output.ts'
 import { DETAILED_OUTCOME, type DetailedOutcome, PLAIN_OUTCOME } from '../../shared/wire/bodies.ts'
@@ -138,6 +138,7 @@ export class ThreadExecution {
 
   get deferContext(): (context: UserMessage) => void {
     return (context) => {
+      if (!isJsonValue(context)) throw new TypeError('tool result must be losslessly JSON-serializable')
       const { value } = takeOutput(this.name, context, this.#call.batch.message, false)
       ;(this.#call.contexts ??= []).push(value as unknown as UserMessage)
     }

@@ -4,6 +4,7 @@ import { describeThrown } from '../../shared/contract/errors.ts'
 import type {
   ToolDefinition,
   ToolExecutionInput,
+  ToolExecutionMode,
   ToolExecutionResult,
   ToolSchema,
 } from '../../shared/contract/types.ts'
@@ -81,6 +82,16 @@ export class ThreadTools extends Service {
     return [...this.registry.definitions.values()].map(({ name, description, parameters }) =>
       structuredClone({ name, description, parameters }),
     )
+  }
+
+  /** A thread knows only its own pool's tools, so any other counts as exclusive. */
+  executionMode(exec: Pick<ToolExecutionInput, 'name' | 'arguments'>): ToolExecutionMode {
+    try {
+      if ((this.get(exec.name)?.isConcurrencySafe?.(exec.arguments) as unknown) === true) return { kind: 'parallel' }
+    } catch {
+      // As in the coordinator, only an exact `true` counts.
+    }
+    return { kind: 'exclusive' }
   }
 
   /** A nested call. It goes through the coordinator's whole pipeline, under the agent of the call that makes it. */
