@@ -209,6 +209,8 @@ export class Pipeline implements LiveCallsOwner {
           const reason: unknown = call.within(() => guard(call.exec))
           if (reason === undefined) continue
           if (typeof reason === 'string') return this.deny(call, reason)
+          // Left unheard, the rejection of an async guard would end the process.
+          if (reason instanceof Promise) reason.catch(() => undefined)
           throw new TypeError('a guard must return a string, which denies the call, or undefined; it cannot be async')
         }
       }

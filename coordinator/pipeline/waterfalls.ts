@@ -17,11 +17,17 @@ export function decide(listeners: readonly Events['tools/pre-execute'][], exec: 
     let inner: Promise<PreToolDecision> | undefined
     const returned = listener(exec, () => (inner = consult(index + 1)))
     if (inner && returned === inner) return inner
-    const noted: Promise<PreToolDecision> = Promise.resolve(returned).then((decision) => {
-      undecided?.delete(noted)
-      if (decision?.kind === 'deny') denial = { kind: 'deny', reason: decision.reason }
-      return decision
-    })
+    const noted: Promise<PreToolDecision> = Promise.resolve(returned).then(
+      (decision) => {
+        undecided?.delete(noted)
+        if (decision?.kind === 'deny') denial = { kind: 'deny', reason: decision.reason }
+        return decision
+      },
+      (error: unknown) => {
+        undecided?.delete(noted)
+        throw error
+      },
+    )
     ;(undecided ??= new Set()).add(noted)
     return noted
   }
@@ -34,7 +40,7 @@ export function decide(listeners: readonly Events['tools/pre-execute'][], exec: 
     while (undecided?.size) {
       const waitingFor = [...undecided]
       undecided.clear()
-      await Promise.allSettled(waitingFor)
+      await Promise.all(waitingFor)
     }
     return denial ?? decision
   })
