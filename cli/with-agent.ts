@@ -3,6 +3,7 @@ import { createCoordinator, type Fleet } from '../coordinator/index.ts'
 import type { GlobalOptions } from './run.ts'
 
 export interface AgentOptions extends GlobalOptions {
+  agentId?: string
   scope?: string
   cwd?: string
   inline?: boolean
@@ -10,12 +11,12 @@ export interface AgentOptions extends GlobalOptions {
 
 /** Starts a coordinator with one agent, for as long as `use` runs. */
 export async function withAgent<T>(
-  { config, scope, cwd, inline }: AgentOptions,
+  { config, agentId: id, scope, cwd, inline }: AgentOptions,
   use: (fleet: Fleet, agent: ReturnType<Fleet['createAgent']>) => T | Promise<T>,
 ): Promise<T> {
   const fleet = await createCoordinator(config, { inline })
   try {
-    return await use(fleet, fleet.createAgent({ scope, cwd: cwd === undefined ? undefined : resolve(cwd) }))
+    return await use(fleet, fleet.createAgent({ id, scope, cwd: cwd === undefined ? undefined : resolve(cwd) }))
   } finally {
     await fleet.close()
   }

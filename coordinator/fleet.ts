@@ -15,6 +15,7 @@ import { SetupError } from '../shared/setup-error.ts'
 import { createHost } from '../shared/wire/host.ts'
 import { Agent, type AgentOptions } from './agents/agent.ts'
 import { answerRemoteApprovals } from './approvals/remote.ts'
+import { type Approvals, approvalsOf } from './approvals/service.ts'
 import { Dispatcher } from './dispatch/dispatcher.ts'
 import { Pools } from './dispatch/pools.ts'
 import { Router } from './dispatch/router.ts'
@@ -99,6 +100,11 @@ export class Fleet {
   /** This coordinator's boot id, which also starts the call ids that it makes. */
   get id(): string {
     return this.pipeline.id
+  }
+
+  /** @internal */
+  get approvals(): Approvals {
+    return approvalsOf(this.ctx)
   }
 
   /** @internal */

@@ -1,6 +1,8 @@
 import type { ContentBlock, ToolExecutionResult } from '../../shared/contract/types.ts'
 import { didYouMean } from '../../shared/did-you-mean.ts'
 import { log } from '../../shared/log.ts'
+import { askAtTerminal } from '../approval-prompt.ts'
+import { localUser } from '../local-user.ts'
 import { note, print, printJson } from '../output.ts'
 import { clearProgress, showProgress } from '../progress-bar.ts'
 import { readArguments } from '../read-arguments.ts'
@@ -10,7 +12,9 @@ import { type AgentOptions, withAgent } from '../with-agent.ts'
 
 export async function run(options: AgentOptions & { json?: boolean }, name: string, json: string): Promise<number> {
   const args = await readArguments(json, options.config)
-  return withAgent(options, async (fleet, agent) => {
+  // The same agent each time, so that one command can read or kill the job that another started.
+  return withAgent({ ...options, agentId: `cli:${localUser()}` }, async (fleet, agent) => {
+    askAtTerminal(fleet, agent)
     if (options.verbose) fleet.ctx.on('fleet/tool-error', (_exec, stack) => note(stack))
     fleet.ctx.on('fleet/log', ({ level, message, time: _time, ...fields }) => {
       // An embedded pool shares this process's stderr, and has printed the line itself.
@@ -33,6 +37,8 @@ export async function run(options: AgentOptions & { json?: boolean }, name: stri
         ),
       )
     }
+    for (const id of fleet.ctx.jobs.backend?.hosted.ids ?? [])
+      note(`Job ${id} ends with this command. To keep a job running, use toolfleet serve, or workers over NATS.`)
     return result.isError ? EXIT.failed : EXIT.ok
   })
 }

@@ -24,6 +24,11 @@ export interface AgentOptions {
 
 const OPTIONS: string[] = ['id', 'parent', 'scope', 'cwd', 'meta', 'secrets'] satisfies (keyof AgentOptions)[]
 
+export interface DisposeOptions {
+  /** Leaves its background jobs to the next agent with its id. Otherwise they are killed and forgotten. */
+  keepJobs?: boolean
+}
+
 export interface AgentHome {
   root: Context
   global: Scope
@@ -93,19 +98,19 @@ export class Agent implements ToolAgent {
   }
 
   /** Cancels its calls and its descendants', waits for their results, then removes what it registered. */
-  dispose(): Promise<void> {
-    return (this.#disposal ??= this.#dispose())
+  dispose(options: DisposeOptions = {}): Promise<void> {
+    return (this.#disposal ??= this.#dispose(options))
   }
 
-  async #dispose(): Promise<void> {
+  async #dispose(options: DisposeOptions): Promise<void> {
     this.#scope.disposed = true
-    const children = [...this.#children].map((child) => child.dispose())
+    const children = [...this.#children].map((child) => child.dispose(options))
     const calls = this.#home.pipeline.live.list().filter((call) => call.scope === this.#scope)
     const results = calls.map((call) => call.whenDone())
     for (const call of calls) call.cancel(new DOMException(`agent "${this.id}" was disposed`, 'AbortError'))
     await Promise.all([...children, ...results])
     try {
-      await this.#home.root.parallel('fleet/agent-disposed', this)
+      await this.#home.root.parallel('fleet/agent-disposed', this, options)
     } finally {
       await this.#fiber?.dispose()
       if (this.#parent) this.#parent.#children.delete(this)

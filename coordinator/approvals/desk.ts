@@ -13,14 +13,11 @@ export class ApprovalDesk {
   /** Each is told when a request starts or stops waiting here. */
   readonly watchers = new Set<(question: ApprovalQuestion, isPending: boolean) => void>()
   private readonly pending = new Map<string, Pending>()
-  private channels = 0
+  private readonly channels: (() => boolean)[] = []
 
-  /** Declares a way for operators to reach this desk, until the returned function is called. */
-  openChannel(): () => void {
-    this.channels++
-    return () => {
-      this.channels--
-    }
+  /** Declares a way for operators to reach this desk. */
+  openChannel(isOpen = () => true): void {
+    this.channels.push(isOpen)
   }
 
   /** Oldest first. */
@@ -38,7 +35,8 @@ export class ApprovalDesk {
   wait(question: ApprovalQuestion): Promise<ApprovalDecision> {
     return new Promise((resolve) => {
       const { id, signal } = question
-      if (this.channels === 0 || signal.aborted || this.pending.size >= MAX_PENDING || this.pending.has(id))
+      const isReachable = this.channels.some((isOpen) => isOpen())
+      if (!isReachable || signal.aborted || this.pending.size >= MAX_PENDING || this.pending.has(id))
         return resolve({ outcome: 'unavailable' })
       this.pending.set(id, { question, resolve })
       signal.addEventListener('abort', () => this.take(id)?.resolve({ outcome: 'cancelled' }))

@@ -19,6 +19,7 @@ export class Approvals {
   readonly desk = new ApprovalDesk()
   /** For records, which must see every decision whatever its scope. Must not throw. */
   readonly observers: ((question: ApprovalQuestion, decision: ApprovalDecision, call: Call | undefined) => void)[] = []
+  private readonly calls = new WeakMap<ApprovalQuestion, Call | undefined>()
   private readonly ctx: Context
   private readonly tools: ToolRuntime
   private readonly answerers: ScopedListeners<'approval/request'>
@@ -41,6 +42,7 @@ export class Approvals {
     return new Promise((resolve) => {
       const settled = new AbortController()
       const question = this.describe(request, call, settled.signal)
+      this.calls.set(question, call)
       const settle = (decision: ApprovalDecision) => {
         if (settled.signal.aborted) return
         clearTimeout(expiry)
@@ -63,6 +65,10 @@ export class Approvals {
         settle({ outcome: 'unavailable' })
       })
     })
+  }
+
+  callOf(question: ApprovalQuestion): Call | undefined {
+    return this.calls.get(question)
   }
 
   private describe(request: ApprovalRequest, call: Call | undefined, signal: AbortSignal): ApprovalQuestion {

@@ -23,7 +23,7 @@ export async function attachJobs(fleet: Fleet, inline: boolean): Promise<void> {
   pools.embeddedJobs = jobs.hosted
   router.jobCounts = (agent) => jobs.counts(agent)
   router.requestHandlers.set('jobs', (call, data, signal) => answer(jobs, call, data as JobRequest, signal))
-  ctx.on('fleet/agent-disposed', (agent) => jobs.disposeOwner(agent))
+  ctx.on('fleet/agent-disposed', (agent, { keepJobs }) => keepJobs || jobs.disposeOwner(agent))
   ctx.systemPrompt.section({ name: 'tool:jobs', order: 106, text: GUIDANCE })
   for (const tool of jobTools(jobs)) ctx.tools.register(tool)
 }

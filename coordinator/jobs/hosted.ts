@@ -24,6 +24,10 @@ export class HostedJobs implements OwnJobs, EmbeddedJobs {
     this.writer = new JobWriter(sink, { home: COORDINATOR_HOME, host, lostAfterMs: config.limits.workerLostMs })
   }
 
+  get ids(): string[] {
+    return [...this.running.keys()]
+  }
+
   start(spec: JobStart, origin: JobOrigin): string {
     const id = newJobId(spec.kind)
     this.running.set(id, new RunningJob(id, spec, spec.run(), origin, (event) => this.report(event)))

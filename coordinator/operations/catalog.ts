@@ -1,3 +1,4 @@
+import { approve, getApproval, listApprovals, reject } from './approvals.ts'
 import { cancel, cancelCall, getCall, listCalls } from './calls/operations.ts'
 import { listStats } from './live/stats.ts'
 import { listLogs } from './logs.ts'
@@ -15,6 +16,10 @@ export const OPERATIONS = {
   workers: listWorkers,
   scopes: listScopes,
   stats: listStats,
+  approvals: listApprovals,
+  approval: getApproval,
+  approve,
+  reject,
 }
 
 export type OperationName = keyof typeof OPERATIONS

@@ -7,6 +7,7 @@ import type {
   ToolResultView,
 } from '../../shared/contract/types.ts'
 import type { LogRecord } from '../../shared/telemetry/log-record.ts'
+import type { JobStatus } from '../../shared/jobs/types.ts'
 
 /** In the order that a call passes through them. `running` starts when a worker has been sent the call. */
 export type Stage = 'policy' | 'approval' | 'queued' | 'running' | 'review' | 'done'
@@ -141,12 +142,88 @@ export interface CallsEvent {
   endedTotal: number
 }
 
+/** Answer it with `POST /v1/approvals/{id}/approve` or `/reject`. */
+export interface PendingApproval {
+  id: string
+  coordinator: string
+  agent: string
+  tool: string
+  callId?: string | undefined
+  reason?: string | undefined
+  /** Exactly what the tool gets if it is allowed. */
+  arguments?: JsonValue | undefined
+  card?: ToolCallView | undefined
+  /** Its reason, arguments and card are too large for a list. `GET /v1/approvals/{id}` has them. */
+  omitted?: true
+  /** Epoch milliseconds. */
+  askedAt: number
+  expiresAt: number
+}
+
+export interface ApprovalList {
+  /** The oldest 100, oldest first. */
+  approvals: PendingApproval[]
+  total: number
+}
+
+export interface AnsweredApproval {
+  id: string
+  agent: string
+  tool: string
+  outcome: 'allowed-once' | 'rejected'
+  by: string
+}
+
+export interface JobSummary {
+  id: string
+  kind: string
+  label: string
+  status: JobStatus
+  detail?: string | undefined
+  /** Its owner, if it has one. */
+  agent?: string | undefined
+  /** Absent: it runs in a coordinator. */
+  pool?: string | undefined
+  /** The call that started it. */
+  callId?: string | undefined
+  /** Epoch milliseconds. */
+  startedAt: number
+  finishedAt?: number | undefined
+  /** How many characters it has written. */
+  outputEnd: number
+}
+
+/** Live jobs come first, oldest first; then finished ones, newest first. */
+export interface JobList {
+  jobs: JobSummary[]
+  total: number
+}
+
+/** To follow a job, ask `GET /v1/jobs/{id}/output?from=<next>&waitMs=25000` until `job.finishedAt` is set. */
+export interface JobOutput {
+  text: string
+  /** Characters before `text` that were asked for, but are no longer kept. */
+  dropped: number
+  next: number
+  job: JobSummary
+}
+
+/** The answer to `POST /v1/jobs/{id}/kill`. */
+export interface JobKilled {
+  outcome: 'cancellation-requested' | 'already-finished'
+  job: JobSummary
+}
+
 /** The data of each event of a stream, by its name. `logs` comes as lines are written, and the others once a second. */
 export interface FleetEvents {
   stats: StatsSample
   calls: CallsEvent
   workers: WorkerList
   logs: LogList
+  /** It replaces the previous list, as does `jobs`. */
+  approvals: ApprovalList
+  /** Not sent while jobs are off. */
+  jobs: JobList
 }
 
 export type Topic = keyof FleetEvents

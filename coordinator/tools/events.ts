@@ -49,7 +49,7 @@ declare module '@deepseek-ai/cordis' {
     'tools/change'(): void
     'internal/listeners-sorted'(): void
     /** An agent's calls have ended, and what it registered is about to go. Disposal waits for the listeners. */
-    'fleet/agent-disposed'(agent: ToolAgent): unknown
+    'fleet/agent-disposed'(agent: ToolAgent, options: { keepJobs?: boolean }): unknown
     /** A tool on a worker wrote to its console or `ctx.logger`. It comes before the call's result. */
     'fleet/log'(record: LogRecord): void
     /** A tool's body threw. The stack is for its author, and is never part of a result. */

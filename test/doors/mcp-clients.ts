@@ -19,14 +19,14 @@ export type Target =
   { cwd: string; args?: string[]; env?: Record<string, string> } | { url: string; token: string; headers?: object }
 
 /** Connects to `/mcp` at a URL, or to a `toolfleet mcp` that it starts. */
-export async function connectMcp(kind: string, target: Target) {
+export async function connectMcp(kind: string, target: Target, capabilities = {}) {
   const { Client, Stdio, Http, options } = CLIENTS[kind]
   /** The tools' names after each announced change, and whatever the client could not make sense of. */
   const heard = { lists: [] as string[][], errors: [] as Error[] }
   const onChanged = (_error, tools) => heard.lists.push(tools.map((tool) => tool.name))
   const client = new Client(
     { name: 'test', version: '1' },
-    { ...options, listChanged: { tools: { onChanged, debounceMs: 0 } } },
+    { ...options, capabilities, listChanged: { tools: { onChanged, debounceMs: 0 } } },
   )
   client.onerror = (error) => heard.errors.push(error)
   const transport =

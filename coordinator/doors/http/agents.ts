@@ -100,7 +100,9 @@ export class Agents {
     for (const [key, { agent, lastUsed }] of idle.sort(([, a], [, b]) => a.lastUsed - b.lastUsed)) {
       if (performance.now() - lastUsed < this.idleMs && this.named.size <= MAX_AGENTS * 0.9) break
       this.named.delete(key)
-      agent.dispose().catch((error: unknown) => log().warn({ err: error }, `could not let go of agent "${agent.id}"`))
+      agent
+        .dispose({ keepJobs: true })
+        .catch((error: unknown) => log().warn({ err: error }, `could not let go of agent "${agent.id}"`))
     }
     // When most are busy, looking again for each new one would take quadratic time.
     this.crowdedAt = Math.max(MAX_AGENTS, this.named.size * 1.1)

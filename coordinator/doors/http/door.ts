@@ -34,6 +34,9 @@ export class Door {
     this.agents = new Agents(fleet, agentIdleMs)
     this.generated = generateToken()
     this.followConfig()
+    fleet.approvals.desk.openChannel(
+      () => this.generated !== undefined || fleet.config.http?.tokens?.some(({ operator }) => operator) === true,
+    )
   }
 
   /** Throws unless the request may use a route of this `access`. */

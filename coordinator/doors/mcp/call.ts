@@ -1,5 +1,6 @@
 import {
   type CallToolResult,
+  type InputRequiredResult,
   ProtocolError,
   ProtocolErrorCode,
   type Server,
@@ -11,6 +12,7 @@ import type { Fleet } from '../../fleet.ts'
 import { scopeFor } from '../turns/catalog.ts'
 import { type ModelCall, readModelCall, runModelCall } from '../turns/model-call.ts'
 import { mcpContent } from './content.ts'
+import { Elicitation } from './elicitation.ts'
 
 /** One `tools/call` request, with the way back to the client that made it. */
 export interface McpRequest {
@@ -18,6 +20,8 @@ export interface McpRequest {
   agent: Agent
   server: Server
   ctx: ServerContext
+  /** Absent over HTTP, where it would let an agent's own token approve its calls. */
+  elicitation: Elicitation | undefined
 }
 
 const CODE_KEY = 'toolfleet/code'
@@ -25,12 +29,19 @@ const CODE_KEY = 'toolfleet/code'
 const LEAST_PROGRESS = 0.001
 
 /** Every call over MCP, on either transport, starts and ends here. */
-export async function callTool(request: McpRequest, name: string, sent: unknown): Promise<CallToolResult> {
-  const { fleet, agent, ctx } = request
+export async function callTool(
+  request: McpRequest,
+  name: string,
+  sent: unknown,
+): Promise<CallToolResult | InputRequiredResult> {
+  const { fleet, agent, server, ctx, elicitation } = request
   while (fleet.pipeline.pause) await fleet.pipeline.pause
   const call = readModelCall(fleet, scopeFor(fleet, agent), name, sent)
-  const result = await runModelCall(fleet, call, { agent, signal: ctx.mcpReq.signal, onProgress: progressTo(ctx) })
-  return answer(request, call, result)
+  const run = (signal: AbortSignal) => runModelCall(fleet, call, { agent, signal, onProgress: progressTo(ctx) })
+  const result = await (elicitation && Elicitation.isOffered(server, ctx)
+    ? elicitation.converse(ctx, [name, sent], run)
+    : run(ctx.mcpReq.signal))
+  return 'inputRequests' in result ? result : answer(request, call, result as ToolExecutionResult)
 }
 
 function answer({ fleet, server }: McpRequest, { tool }: ModelCall, result: ToolExecutionResult): CallToolResult {

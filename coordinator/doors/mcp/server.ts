@@ -7,6 +7,7 @@ import type { Agent } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
 import { listTools } from '../turns/tool-lists.ts'
 import { callTool } from './call.ts'
+import type { Elicitation } from './elicitation.ts'
 
 type Handler = (request: JSONRPCRequest, ctx: ServerContext) => Promise<Result>
 
@@ -14,19 +15,22 @@ const { version } = createRequire(import.meta.url)('toolfleet/package.json') as 
 const IDENTITY = { name: 'toolfleet', version }
 const CAPABILITIES = { tools: { listChanged: true } }
 
+/** A program in Code Mode can ask once for each of its calls. */
+const MAX_APPROVALS_PER_CALL = 1000
+
 /** Room for a message's envelope around arguments at the limit. */
 const ENVELOPE_BYTES = 64 * 1024
 
 /** One agent's tools, in either era of the protocol. It holds no schema or validator, so making one costs little. */
 export class FleetServer extends Server {
-  constructor(fleet: Fleet, agent: Agent, instructions?: string) {
-    super(IDENTITY, { capabilities: CAPABILITIES, instructions })
+  constructor(fleet: Fleet, agent: Agent, instructions?: string, elicitation?: Elicitation) {
+    super(IDENTITY, { capabilities: CAPABILITIES, instructions, inputRequired: { maxRounds: MAX_APPROVALS_PER_CALL } })
     this.setRequestHandler('tools/list', async () => {
       await fleet.pipeline.pause
       return { tools: listTools(fleet, agent, 'mcp') as Tool[] }
     })
     this.setRequestHandler('tools/call', ({ params }, ctx) =>
-      callTool({ fleet, agent, server: this, ctx }, params.name, params.arguments!.boxed),
+      callTool({ fleet, agent, server: this, ctx, elicitation }, params.name, params.arguments!.boxed),
     )
   }
 

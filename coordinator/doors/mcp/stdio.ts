@@ -4,6 +4,7 @@ import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/s
 import { log } from '../../../shared/log.ts'
 import type { Agent } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
+import { Elicitation } from './elicitation.ts'
 import type { McpConnection } from './index.ts'
 import { watchToolList } from './list-changes.ts'
 import { FleetServer, instructionsFor, maxMessageBytes } from './server.ts'
@@ -41,9 +42,11 @@ class BatchingTransport extends StdioServerTransport {
 export function serveStreams(fleet: Fleet, agent: Agent, input: Readable, output: Writable): McpConnection {
   const transport = new BatchingTransport(input, output, maxMessageBytes(fleet))
   const warn = (error: Error) => log().warn(`MCP: ${describeFault(error)}`)
+  const elicitation = new Elicitation(fleet, agent)
+  void transport.ended.then(() => elicitation.close())
   const handle = serveStdio(
     async () => {
-      const server = new FleetServer(fleet, agent, await instructionsFor(fleet, agent))
+      const server = new FleetServer(fleet, agent, await instructionsFor(fleet, agent), elicitation)
       server.onclose = watchToolList(fleet, agent, () => void server.sendToolListChanged().catch(warn))
       return server
     },

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks'
+import { mergeApprovals } from '../approvals.ts'
 import { inListOrder } from '../calls/operations.ts'
 import type { CallSummary, FleetEvents, Topic } from '../types.ts'
 import { mergeWorkers } from '../workers.ts'
@@ -44,6 +45,11 @@ export class Merger {
       })
     }
     if (workers.length > 0) this.emit('workers', mergeWorkers(workers))
+    const approvals = pulses.flatMap((pulse) => pulse.approvals ?? [])
+    if (approvals.length > 0) this.emit('approvals', mergeApprovals(approvals))
+    // Each coordinator lists the jobs of the whole fleet.
+    const jobs = pulses.find((pulse) => pulse.jobs)?.jobs
+    if (jobs) this.emit('jobs', jobs)
     this.ended = []
     this.endedTotal = 0
   }

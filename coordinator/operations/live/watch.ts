@@ -1,7 +1,9 @@
 import { performance } from 'node:perf_hooks'
 import type { ToolExecutionResult } from '../../../shared/contract/types.ts'
 import type { Fleet } from '../../fleet.ts'
+import { listJobs } from '../../jobs/view.ts'
 import type { Call } from '../../pipeline/call.ts'
+import { pendingApprovals } from '../approvals.ts'
 import { type Matcher, matcherFor, matchesCall, SELECTORS } from '../calls/filter.ts'
 import { liveCalls } from '../calls/operations.ts'
 import { CallRecord, isNotable } from '../calls/record.ts'
@@ -9,7 +11,7 @@ import { summarise } from '../calls/view.ts'
 import { LOG_LIMIT, recentLogs } from '../logs.ts'
 import type { Asker } from '../operation.ts'
 import { type Params, RequestError } from '../params.ts'
-import type { CallsEvent, LogLine, LogList, Topic, WorkerList } from '../types.ts'
+import type { ApprovalList, CallsEvent, JobList, LogLine, LogList, Topic, WorkerList } from '../types.ts'
 import { describeWorkers } from '../workers.ts'
 import { observeEnds, observeLogs } from './observe.ts'
 import { type Second, Tally } from './tally.ts'
@@ -23,7 +25,10 @@ const LOG_BATCH_LINES = 500
 const LOG_BATCH_BYTES = 256 * 1024
 
 export const WATCH_PARAMS = {
-  topics: { type: 'string', description: 'Any of stats, calls, workers and logs, with commas. Default: all allowed.' },
+  topics: {
+    type: 'string',
+    description: 'Any of calls, logs, jobs, approvals, stats and workers, with commas. Default: all allowed.',
+  },
   ...SELECTORS,
   backlog: { ...LOG_LIMIT, description: 'Earlier log lines to start with. Default 0.' },
 } as const
@@ -36,11 +41,13 @@ export interface Pulse {
   second?: Second | undefined
   calls?: CallsEvent | undefined
   workers?: WorkerList | undefined
+  approvals?: ApprovalList | undefined
+  jobs?: JobList | undefined
 }
 
 export function topicsOf(params: WatchParams, asker: Asker): Set<Topic> {
-  const all: Topic[] = ['calls', 'logs', 'stats', 'workers']
-  const allowed = asker.owner === undefined ? all : all.slice(0, 2)
+  const all: Topic[] = ['calls', 'logs', 'jobs', 'approvals', 'stats', 'workers']
+  const allowed = asker.owner === undefined ? all : all.slice(0, 3)
   const topics = (params.topics?.split(',') ?? allowed) as Topic[]
   for (const topic of topics) {
     const name = JSON.stringify(topic)
@@ -55,6 +62,7 @@ export class Watch {
   private readonly fleet: Fleet
   private readonly topics: Set<Topic>
   private readonly matches: Matcher
+  private readonly listJobs: () => JobList | undefined
   private readonly send: (pulse: Pulse) => void
   private readonly stops: (() => unknown)[] = []
   private readonly tally = new Tally()
@@ -71,6 +79,8 @@ export class Watch {
     this.topics = topicsOf(params, asker)
     this.matches = matcherFor(params, asker)
     this.send = send
+    const board = fleet.ctx.jobs.backend?.board
+    this.listJobs = () => board && listJobs(board, { agent: params.agent }, asker)
     if (this.topics.has('calls') || this.topics.has('stats')) {
       this.stops.push(observeEnds(fleet, (call, result) => this.addCall(call, result)))
     }
@@ -90,6 +100,8 @@ export class Watch {
       second: withRates && topics.has('stats') ? this.tally.take(fleet) : undefined,
       calls: topics.has('calls') ? this.takeCalls() : undefined,
       workers: topics.has('workers') ? describeWorkers(fleet) : undefined,
+      approvals: topics.has('approvals') ? pendingApprovals(fleet) : undefined,
+      jobs: topics.has('jobs') ? this.listJobs() : undefined,
     })
   }
 

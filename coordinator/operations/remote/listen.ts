@@ -14,6 +14,7 @@ export function listenToOperators(fleet: Fleet, broker: Broker): void {
       .then((responder) => responder.respond(question, from))
       .catch((error: unknown) => broker.warn(`could not answer an operator: ${(error as Error).message}`))
   })
+  fleet.approvals.desk.openChannel()
   bus.send('hello', { leaving: false } satisfies Hello)
   fleet.closers.push(async () => {
     unlisten()

@@ -1,7 +1,18 @@
 import type { Route } from '../route.ts'
 import { callTool } from './call.ts'
+import { jobRoutes } from './jobs.ts'
 import { events, operationRoutes } from './operations.ts'
 import { health, readiness } from './probes.ts'
 import { identity, listTools, prompt } from './tools.ts'
 
-export const ROUTES: Route[] = [listTools, callTool, prompt, identity, ...operationRoutes, events, health, readiness]
+export const ROUTES: Route[] = [
+  listTools,
+  callTool,
+  prompt,
+  identity,
+  ...operationRoutes,
+  ...jobRoutes,
+  events,
+  health,
+  readiness,
+]

@@ -3,9 +3,19 @@ import { topicsOf, WATCH_PARAMS } from '../../../operations/live/watch.ts'
 import { RequestError } from '../../../operations/params.ts'
 import type { LogList } from '../../../operations/types.ts'
 import { EventStream } from '../event-stream.ts'
+import type { Exchange } from '../exchange.ts'
 import type { Route } from '../route.ts'
 
 const MAX_PARAMS_BYTES = 64 * 1024
+
+/** Those of the path and the query and, for a POST, of its JSON body. */
+export async function givenParams(exchange: Exchange): Promise<object> {
+  const body = exchange.incoming.method === 'POST' ? await exchange.json(MAX_PARAMS_BYTES) : {}
+  if (typeof body !== 'object' || body === null || Array.isArray(body)) {
+    throw new RequestError(400, 'The body must be a JSON object of parameters.')
+  }
+  return { ...body, ...exchange.rawParams() }
+}
 
 export const operationRoutes = Object.entries(OPERATIONS).map(
   ([
@@ -24,11 +34,7 @@ export const operationRoutes = Object.entries(OPERATIONS).map(
     params,
     statuses: path.includes('{') ? { 404: 'There is none with that id that the token may see.' } : {},
     async handle(exchange) {
-      const body = method === 'POST' ? await exchange.json(MAX_PARAMS_BYTES) : {}
-      if (typeof body !== 'object' || body === null || Array.isArray(body)) {
-        throw new RequestError(400, 'The body must be a JSON object of parameters.')
-      }
-      return exchange.door.view.ask(name, { ...body, ...exchange.rawParams() }, exchange.principal.asker)
+      return exchange.door.view.ask(name, await givenParams(exchange), exchange.principal.asker)
     },
   }),
 )
@@ -37,7 +43,7 @@ export const events: Route = {
   method: 'GET',
   path: '/v1/events',
   access: 'token',
-  summary: 'Follow calls, logs, workers and stats as server-sent events',
+  summary: 'Follow calls, logs, jobs, approvals, workers and stats as server-sent events',
   params: WATCH_PARAMS,
   statuses: { 200: 'A text/event-stream.', 429: 'The token has too many streams open.' },
   handle(exchange) {

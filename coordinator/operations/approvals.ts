@@ -1,0 +1,89 @@
+import type { ApprovalQuestion } from '../approvals/types.ts'
+import type { Fleet } from '../fleet.ts'
+import { defineOperation } from './operation.ts'
+import { RequestError } from './params.ts'
+import type { AnsweredApproval, ApprovalList, PendingApproval } from './types.ts'
+
+const MAX_LISTED = 100
+/** A list goes to every console each second, so larger requests are fetched one at a time. */
+const MAX_LISTED_LENGTH = 16 * 1024
+
+const params = { id: { type: 'string', description: 'The id of a request for approval.' } } as const
+
+const listed = new WeakMap<ApprovalQuestion, PendingApproval>()
+
+function describe(fleet: Fleet, question: ApprovalQuestion): PendingApproval {
+  const { id, agent, toolName: tool, callId, reason, arguments: args, card, askedAt, expiresAt } = question
+  return { id, coordinator: fleet.id, agent: agent.id, tool, callId, reason, arguments: args, card, askedAt, expiresAt }
+}
+
+function describeBriefly(fleet: Fleet, question: ApprovalQuestion): PendingApproval {
+  let approval = listed.get(question)
+  if (!approval) {
+    approval = describe(fleet, question)
+    if (JSON.stringify(approval).length > MAX_LISTED_LENGTH)
+      approval = { ...approval, reason: undefined, arguments: undefined, card: undefined, omitted: true }
+    listed.set(question, approval)
+  }
+  return approval
+}
+
+const pendingIn = (fleet: Fleet) => fleet.approvals.desk.list()
+
+export function pendingApprovals(fleet: Fleet): ApprovalList {
+  const pending = pendingIn(fleet)
+  return { approvals: pending.slice(0, MAX_LISTED).map((one) => describeBriefly(fleet, one)), total: pending.length }
+}
+
+export function mergeApprovals(lists: ApprovalList[]): ApprovalList {
+  const approvals = lists.flatMap((list) => list.approvals).toSorted((a, b) => a.askedAt - b.askedAt)
+  return { approvals: approvals.slice(0, MAX_LISTED), total: lists.reduce((sum, list) => sum + list.total, 0) }
+}
+
+function theOne<Answer>([found]: Answer[], { id }: { id?: string | undefined }): Answer {
+  if (found) return found
+  const causes = 'It may have been answered or cancelled, or have expired.'
+  throw new RequestError(404, `No request with the id ${JSON.stringify(id)} waits for approval. ${causes}`)
+}
+
+export const listApprovals = defineOperation({
+  summary: 'List the calls that wait for approval',
+  http: ['GET', '/v1/approvals'],
+  access: 'operator',
+  params: {},
+  run: pendingApprovals,
+  merge: mergeApprovals,
+})
+
+export const getApproval = defineOperation({
+  summary: 'Show one request for approval, with its arguments however large',
+  http: ['GET', '/v1/approvals/{id}'],
+  access: 'operator',
+  params,
+  run(fleet, { id }) {
+    const question = pendingIn(fleet).find((one) => one.id === id)
+    return question && describe(fleet, question)
+  },
+  settles: () => true,
+  merge: theOne<PendingApproval>,
+})
+
+function answering(verb: string, summary: string, outcome: AnsweredApproval['outcome']) {
+  return defineOperation({
+    summary,
+    http: ['POST', `/v1/approvals/{id}/${verb}`],
+    access: 'operator',
+    params,
+    run(fleet, { id }, { name: by, owner }): AnsweredApproval | undefined {
+      const question = pendingIn(fleet).find((one) => one.id === id)
+      if (!question || owner !== undefined) return undefined
+      fleet.approvals.desk.answer(question.id, outcome, by)
+      return { id: question.id, agent: question.agent.id, tool: question.toolName, outcome, by }
+    },
+    settles: () => true,
+    merge: theOne<AnsweredApproval>,
+  })
+}
+
+export const approve = answering('approve', 'Allow one waiting call', 'allowed-once')
+export const reject = answering('reject', 'Deny one waiting call', 'rejected')

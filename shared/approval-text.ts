@@ -1,0 +1,32 @@
+import type { JsonValue, ToolCallView } from './contract/types.ts'
+
+export interface ApprovalFacts {
+  agent: string
+  tool: string
+  reason?: string | undefined
+  arguments?: JsonValue | undefined
+  card?: ToolCallView | undefined
+}
+
+/** Characters that draw nothing, or that move or reorder the text around them. */
+const UNSEEN = /[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]/gu
+
+/** As JSON, so that a model's text can neither hide a part of itself nor pass for a line of the prompt. */
+export function quoted(value: unknown, indent?: number): string {
+  return JSON.stringify(value, null, indent).replace(UNSEEN, (character) =>
+    character
+      .split('')
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+      .join(''),
+  )
+}
+
+/** A request for approval, as plain text for a person. */
+export function describeApproval({ agent, tool, reason, arguments: args, card }: ApprovalFacts): string {
+  return [
+    `Agent ${quoted(agent)} needs approval for tool ${quoted(tool)}.`,
+    ...(card && card.title !== tool ? [`Action: ${quoted(card.title ?? '')}`] : []),
+    ...(reason === undefined ? [] : [`Reason: ${quoted(reason)}`]),
+    ...(args === undefined ? [] : [`Arguments: ${quoted(args, 2)}`]),
+  ].join('\n')
+}
