@@ -80,4 +80,66 @@ program
   .addOption(watch)
   .action(lazily(() => import('./commands/serve.ts')))
 
+/** A command for a running fleet, which it reaches over the config's NATS or through a server. */
+function operatorCommand(name: string, summary: string, examples: string[]) {
+  const url = new Option('--url <url>', 'go through this "toolfleet serve", with the token in TOOLFLEET_TOKEN')
+  return program
+    .command(name)
+    .description(summary)
+    .addOption(url.env('TOOLFLEET_URL'))
+    .addOption(json)
+    .addHelpText(
+      'after',
+      `\nExamples:\n${examples.map((example) => `  toolfleet ${name} ${example}`.trimEnd()).join('\n')}`,
+    )
+}
+
+/** One that picks calls by their id, tool, agent or worker. */
+function callsCommand(name: string, summary: string, examples: string[]) {
+  return operatorCommand(name, summary, examples)
+    .argument('[call-id]', 'only this call')
+    .option('--tool <name>', 'only calls of this tool')
+    .option('--agent <id>', 'only calls of this agent')
+    .option('--worker <id>', 'only calls on this worker')
+}
+
+callsCommand('calls', 'list running calls, or show one in detail', ['--min-ms 10000', '--outcome error', 'CALL_ID'])
+  .option('-a, --all', 'add recent calls, which "toolfleet serve" keeps')
+  .addOption(
+    new Option('--stage <stage>', 'only calls at this stage').choices([
+      'policy',
+      'approval',
+      'queued',
+      'running',
+      'review',
+    ]),
+  )
+  .addOption(
+    new Option('--outcome <outcome>', 'only calls that ended so').choices(['ok', 'error', 'denied', 'cancelled']),
+  )
+  .option('--trace <id>', 'only calls of this trace')
+  .option('--min-ms <ms>', 'only calls that have taken this long', wholeNumber)
+  .option('--limit <count>', 'show at most this many (default: 100)', wholeNumber)
+  .action(lazily(() => import('./commands/calls.ts')))
+
+callsCommand('cancel', 'stop running calls, whichever coordinator has them', [
+  'CALL_ID',
+  '--tool bash --agent http:ci',
+]).action(lazily(() => import('./commands/cancel.ts')))
+
+callsCommand('logs', 'show what tools have logged', ['CALL_ID --follow', '--tool bash --limit 20'])
+  .option('-f, --follow', 'keep printing, until Ctrl-C or the end of the call')
+  .option('--limit <count>', 'start with at most this many earlier lines (default: 200)', wholeNumber)
+  .action(lazily(() => import('./commands/logs.ts')))
+
+operatorCommand('workers', 'list the workers and their load', ['', '--url http://127.0.0.1:7070']).action(
+  lazily(() => import('./commands/workers.ts')),
+)
+
+program
+  .command('doctor')
+  .description('check the config, the plugins, the broker and the workers')
+  .addOption(json)
+  .action(lazily(() => import('./commands/doctor.ts')))
+
 await runProgram(program)

@@ -3,8 +3,7 @@ import type { Fleet } from '../fleet.ts'
 import { operationNamed } from './catalog.ts'
 import { type Emit, Merger } from './live/merger.ts'
 import { Watch, type WatchParams } from './live/watch.ts'
-import type { Asker } from './operation.ts'
-import { readParams } from './params.ts'
+import { type Asker, checkedParams, mergeAnswers } from './operation.ts'
 import { Peers } from './remote/peers.ts'
 
 /** The whole fleet as one coordinator sees it: itself directly, and the other coordinators through the broker. */
@@ -21,16 +20,14 @@ export class FleetView {
   /** The result has `warnings` if some coordinator's part is missing from it. */
   async ask(name: string, given: object, asker: Asker): Promise<object> {
     const operation = operationNamed(name)!
-    const params = readParams(operation.params, given)
-    operation.check?.(params)
+    const params = checkedParams(operation, given)
     const settles = (answer: unknown) => operation.settles?.(answer, params) === true
     const own = await operation.run(this.fleet, params, asker)
     const answers = own === undefined ? [] : [own]
     const others = answers.some(settles)
       ? undefined
       : await this.peers?.gather(name, params, asker, { settles, expectsOne: false })
-    const result = operation.merge([...answers, ...(others?.answers ?? [])], params) as object
-    return others?.warnings.length ? { ...result, warnings: others.warnings } : result
+    return mergeAnswers(operation, [...answers, ...(others?.answers ?? [])], params, others?.warnings ?? [])
   }
 
   /** Returns the way to stop. */

@@ -1,5 +1,6 @@
 import type { Fleet } from '../fleet.ts'
-import type { Params, ParamSpecs } from './params.ts'
+import { type Params, type ParamSpecs, RequestError, readParams } from './params.ts'
+import type { WithWarnings } from './types.ts'
 
 export interface Asker {
   /** For records of who did what. */
@@ -34,4 +35,31 @@ export function defineOperation<const Specs extends ParamSpecs, Answer, Result>(
 
 export function owns({ owner }: Asker, agentId: string | undefined): boolean {
   return owner === undefined || agentId === owner || agentId?.startsWith(`${owner}/`) === true
+}
+
+/** Throws a `RequestError` unless `given` is fit for `operation`. */
+export function checkedParams(operation: Operation, given: object): Params<ParamSpecs> {
+  const params = readParams(operation.params, given)
+  // Over NATS no path demands them, and an id that is left out would match every call.
+  const missing = Object.keys(operation.params).find(
+    (name) => operation.http[1].includes(`{${name}}`) && !(name in params),
+  )
+  if (missing) throw new RequestError(400, `"${missing}" is missing.`)
+  operation.check?.(params)
+  return params
+}
+
+export function mergeAnswers(
+  operation: Operation,
+  answers: unknown[],
+  params: Params<ParamSpecs>,
+  warnings: string[],
+): WithWarnings<object> {
+  try {
+    const result = operation.merge(answers, params) as object
+    return warnings.length > 0 ? { ...result, warnings } : result
+  } catch (error) {
+    if (error instanceof RequestError) error.message = [error.message, ...warnings].join(' ')
+    throw error
+  }
 }

@@ -9,6 +9,9 @@ import type {
 import type { LogRecord } from '../../shared/telemetry/log-record.ts'
 import type { JobStatus } from '../../shared/jobs/types.ts'
 
+/** An answer gathered from several coordinators says so if the part of one is missing. */
+export type WithWarnings<Body> = Body & { warnings?: string[] }
+
 /** In the order that a call passes through them. `running` starts when a worker has been sent the call. */
 export type Stage = 'policy' | 'approval' | 'queued' | 'running' | 'review' | 'done'
 

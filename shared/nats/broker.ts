@@ -27,7 +27,8 @@ export class Broker {
   private readonly options: BrokerOptions
   private readonly listeners = new Set<Pick<LinkListener, 'reconnected'>>()
   private readonly interests = new Set<Interest>()
-  private denial: string | undefined
+  /** Operators' subjects count apart, because calls flow without them. */
+  private readonly denials: { calls?: string; operations?: string } = {}
   private closed = false
 
   static async connect(options: BrokerOptions): Promise<Broker> {
@@ -88,15 +89,15 @@ export class Broker {
     return () => this.listeners.delete(listener)
   }
 
-  /** Waits until the broker has seen all that was sent, and throws if it denied any of it. */
-  async confirmPermissions(): Promise<void> {
+  /** Waits until the broker has seen all that was sent, and throws if it denied any of that kind. */
+  async confirmPermissions(kind: 'calls' | 'operations' = 'calls'): Promise<void> {
     await this.connection.flush().catch(() => {
       throw new SetupError('the connection to NATS is down; try again once the broker can be reached')
     })
     // A denial comes before the flush's reply, but reaches the status iterator some microtasks later.
     await new Promise(setImmediate)
-    const { denial } = this
-    this.denial = undefined
+    const denial = this.denials[kind]
+    this.denials[kind] = undefined
     if (denial) throw new SetupError(denial)
   }
 
@@ -165,8 +166,9 @@ export class Broker {
         this.noteReturn()
       } else if (permissionContext) {
         const { operation, subject } = permissionContext
-        this.denial = `NATS denied this user a ${operation} on "${subject}"; grant it in the broker's permissions`
-        this.warn(this.denial)
+        const denial = `NATS denied this user a ${operation} on "${subject}"; grant it in the broker's permissions`
+        this.denials[subject.startsWith(`${this.namespace}.ops.`) ? 'operations' : 'calls'] = denial
+        this.warn(denial)
       } else if (event === 'error') {
         this.warn(`NATS reported ${JSON.stringify(data)}`)
       }

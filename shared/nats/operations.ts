@@ -6,12 +6,13 @@ import type { Broker } from './broker.ts'
  * - `ask`: a question for every coordinator.
  * - `answer.<asker>`: what they say to one asker.
  * - `hello`: a coordinator has come or gone.
- * - `roll.<pool>` and `here.<pool>`: a question for a pool's workers, and their answers.
+ * - `roll` and `here.<pool>`: a question for every worker, and the answers of one pool's.
  *
  * Nobody answers on a subject of the asker's choice, which would let an operator write where only coordinators may.
  */
-export type OperationsSubject = 'ask' | 'hello' | `${'answer' | 'roll' | 'here'}.${string}`
+export type OperationsSubject = 'ask' | 'hello' | 'roll' | `${'answer' | 'here'}.${string}`
 
+const DEFAULT_MAX_PAYLOAD = 1024 * 1024
 const PART_HEADER_BYTES = 64
 const PART_HEADER = /^(\w+) (\d+) (\d+)$/
 
@@ -28,7 +29,7 @@ export class OperationsBus {
 
   send(subject: OperationsSubject, message: object): void {
     const bytes = Buffer.from(JSON.stringify(message))
-    const partBytes = this.broker.connection.info!.max_payload - PART_HEADER_BYTES
+    const partBytes = (this.broker.connection.info?.max_payload ?? DEFAULT_MAX_PAYLOAD) - PART_HEADER_BYTES
     const count = Math.ceil(bytes.length / partBytes)
     for (let index = 0; index < count; index++) {
       const part = bytes.subarray(index * partBytes, (index + 1) * partBytes)
@@ -39,25 +40,27 @@ export class OperationsBus {
   /** Skips its own messages, and any that is malformed or lacks a part. Returns the way to stop. */
   listen<Message>(subject: OperationsSubject, take: (message: Message, from: string) => void): () => void {
     const unfinished = new Map<string, Buffer[]>()
-    const subscription = this.broker.connection.subscribe(this.fullName(subject), {
-      callback: (error, { data }) => {
-        if (error) return
-        const bytes = Buffer.from(data)
-        const headerEnd = bytes.subarray(0, PART_HEADER_BYTES).indexOf('\n')
-        const [, from, index, count] = PART_HEADER.exec(bytes.toString('latin1', 0, headerEnd)) ?? []
-        if (from === undefined || from === this.id) return
-        const parts = index === '0' ? [] : unfinished.get(from)
-        unfinished.delete(from)
-        if (parts?.length !== Number(index)) return
-        if (parts.push(bytes.subarray(headerEnd + 1)) < Number(count)) return void unfinished.set(from, parts)
-        try {
-          take(JSON.parse(Buffer.concat(parts).toString()) as Message, from)
-        } catch (fault) {
-          this.broker.warn(`ignored a message on ${this.fullName(subject)}: ${(fault as Error).message}`)
-        }
-      },
+    return this.broker.subscribe(this.fullName(subject), ({ data }) => {
+      const bytes = Buffer.from(data)
+      const headerEnd = bytes.subarray(0, PART_HEADER_BYTES).indexOf('\n')
+      const [, from, index, count] = PART_HEADER.exec(bytes.toString('latin1', 0, headerEnd)) ?? []
+      if (from === undefined || from === this.id) return
+      const parts = index === '0' ? [] : unfinished.get(from)
+      unfinished.delete(from)
+      if (parts?.length !== Number(index)) return
+      if (parts.push(bytes.subarray(headerEnd + 1)) < Number(count)) return void unfinished.set(from, parts)
+      try {
+        take(JSON.parse(Buffer.concat(parts).toString()) as Message, from)
+      } catch (fault) {
+        this.broker.warn(`ignored a message on ${this.fullName(subject)}: ${(fault as Error).message}`)
+      }
     })
-    return () => subscription.unsubscribe()
+  }
+
+  /** Throws unless the broker allows what it has listened to so far, and sending on `subject`. */
+  confirm(subject: OperationsSubject): Promise<void> {
+    this.broker.publish(this.fullName(subject), new Uint8Array())
+    return this.broker.confirmPermissions('operations')
   }
 
   private fullName(subject: OperationsSubject): string {

@@ -3,6 +3,7 @@ import { performance } from 'node:perf_hooks'
 import { setTimeout as delay } from 'node:timers/promises'
 import type { JobStop } from '../../shared/jobs/types.ts'
 import { Broker } from '../../shared/nats/broker.ts'
+import { answerRollCalls, type WorkerReport } from '../../shared/nats/roll-call.ts'
 import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
 import { type FromPoolProcess, type PoolSpec, pulseMs } from '../../shared/process/pool-spec.ts'
 import { SetupError } from '../../shared/setup-error.ts'
@@ -62,6 +63,7 @@ export class Pool {
       receive: (frame) => this.receive(frame),
       reconnected: () => server.reconnected(),
     })
+    if (this.broker) answerRollCalls(this.broker, id, spec.pool.name, () => this.report(server))
     server.announce()
     this.tickLater(server)
     setInterval(() => this.parent.send({ type: 'pulse' }), pulseMs(spec))
@@ -148,6 +150,13 @@ export class Pool {
       warn: this.host.warn,
     })
     return this.broker.link(pool.name, 'back')
+  }
+
+  private report({ sessions, draining }: PoolServer): WorkerReport {
+    const { host, pid, threads, contracts } = this.offer()
+    const busyThreads = this.threadPool!.threads.count((thread) => !thread.shared && thread.calls.size > 0)
+    const calls = [...sessions.values()].reduce((sum, session) => sum + session.calls.size, 0)
+    return { pool: this.spec.pool.name, host, pid, draining, threads, busyThreads, calls, contracts }
   }
 
   private offer(): Offer {

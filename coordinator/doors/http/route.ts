@@ -16,6 +16,10 @@ export interface Route {
   summary?: string
   /** Those of the path and the query, for the OpenAPI document. `exchange.params(specs)` reads them. */
   params?: ParamSpecs
+  /** What each request header means, for the OpenAPI document. */
+  headers?: Record<string, string>
+  /** The media type of a successful response, if that is not JSON. */
+  produces?: string
   /** The JSON Schema of the request's body, for the OpenAPI document. */
   body?: object
   /** What each status means, beyond those that every guarded route has. */

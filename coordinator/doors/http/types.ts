@@ -10,7 +10,7 @@ export interface ToolDescription extends ToolSchema {
 }
 
 export interface ToolList {
-  tools: ToolDescription[]
+  tools: readonly ToolDescription[]
 }
 
 export interface Prompt {
@@ -30,6 +30,3 @@ export interface Identity {
 export interface ErrorBody {
   error: { message: string }
 }
-
-/** An answer gathered from several coordinators says so if the part of one is missing. */
-export type WithWarnings<Body> = Body & { warnings?: string[] }

@@ -73,7 +73,6 @@ export const getCall = defineOperation({
   http: ['GET', '/v1/calls/{id}'],
   access: 'token',
   params: { id: SELECTORS.id, agent: SELECTORS.agent },
-  check: requireId,
   run(fleet, params, asker): CallDetail | undefined {
     const matches = matcherFor(params, asker)
     const [call] = liveCalls(fleet, matches)
@@ -89,10 +88,6 @@ export const getCall = defineOperation({
     return found
   },
 })
-
-function requireId({ id }: { id?: string | undefined }): void {
-  if (id === undefined) throw new RequestError(400, 'Give the id of a call.')
-}
 
 function cancelMatching(fleet: Fleet, selection: Selection, asker: Asker): CallList {
   const calls = liveCalls(fleet, matcherFor(selection, asker))
@@ -122,7 +117,6 @@ export const cancelCall = defineOperation({
   http: ['POST', '/v1/calls/{id}/cancel'],
   access: 'token',
   params: { id: SELECTORS.id, agent: SELECTORS.agent },
-  check: requireId,
   run: cancelMatching,
   settles: (list) => list.total > 0,
   merge(lists, { id }) {

@@ -15,7 +15,9 @@ export function listenToOperators(fleet: Fleet, broker: Broker): void {
       .catch((error: unknown) => broker.warn(`could not answer an operator: ${(error as Error).message}`))
   })
   fleet.approvals.desk.openChannel()
-  bus.send('hello', { leaving: false } satisfies Hello)
+  const greet = () => bus.send('hello', { leaving: false } satisfies Hello)
+  broker.onReconnect(greet)
+  greet()
   fleet.closers.push(async () => {
     unlisten()
     ;(await loading)?.close()

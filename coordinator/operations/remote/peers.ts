@@ -43,6 +43,8 @@ export class Peers {
         this.open.get(reply.number)?.(from, reply)
       }),
       bus.listen<Hello>('hello', ({ leaving }, from) => (leaving ? this.forget(from) : this.meet(from))),
+      // Greetings that came meanwhile were missed.
+      bus.broker.onReconnect(() => (this.discovered = false)),
     ]
   }
 

@@ -2,6 +2,7 @@ import type { OperationsBus } from '../../../shared/nats/operations.ts'
 import type { Fleet } from '../../fleet.ts'
 import { operationNamed } from '../catalog.ts'
 import { WATCH_PARAMS, Watch } from '../live/watch.ts'
+import { checkedParams } from '../operation.ts'
 import { readParams } from '../params.ts'
 import { LEASE_MS, type Question, type Reply, VERSION } from './messages.ts'
 
@@ -27,8 +28,8 @@ export class Responder {
       if (name === 'unwatch') return this.unwatch(`${from} ${number}`)
       const operation = operationNamed(name)
       if (!operation) throw new Error(`it has no operation ${JSON.stringify(name)}; upgrade it`)
-      const params = readParams(operation.params, question.params)
-      operation.check?.(params)
+      const params = checkedParams(operation, question.params)
+      await this.fleet.pipeline.pause
       reply({ answer: await operation.run(this.fleet, params, asker) })
     } catch (error) {
       reply({ error: (error as Error).message })

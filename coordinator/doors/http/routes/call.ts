@@ -1,6 +1,7 @@
 import type { ToolExecutionResult } from '../../../../shared/contract/types.ts'
 import { RequestError } from '../../../operations/params.ts'
 import type { Call } from '../../../pipeline/call.ts'
+import { AGENT_HEADERS } from '../agents.ts'
 import { parseBody } from '../body.ts'
 import type { Exchange } from '../exchange.ts'
 import type { Reply } from '../replays.ts'
@@ -78,6 +79,7 @@ export const callTool: Route = {
   access: 'token',
   summary: 'Call a tool',
   params: { name: { type: 'string', description: "The tool's name." } },
+  headers: { ...CALL_HEADERS, ...AGENT_HEADERS },
   body: { type: 'object', description: "The tool's arguments." },
   statuses: {
     200: 'The result of a tool that ran, or may have. `isError` tells whether it failed.',

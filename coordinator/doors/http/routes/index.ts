@@ -1,6 +1,7 @@
 import type { Route } from '../route.ts'
 import { callTool } from './call.ts'
 import { jobRoutes } from './jobs.ts'
+import { openApi } from './openapi.ts'
 import { events, operationRoutes } from './operations.ts'
 import { health, readiness } from './probes.ts'
 import { identity, listTools, prompt } from './tools.ts'
@@ -13,6 +14,7 @@ export const ROUTES: Route[] = [
   ...operationRoutes,
   ...jobRoutes,
   events,
+  openApi,
   health,
   readiness,
 ]

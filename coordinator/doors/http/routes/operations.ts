@@ -45,7 +45,8 @@ export const events: Route = {
   access: 'token',
   summary: 'Follow calls, logs, jobs, approvals, workers and stats as server-sent events',
   params: WATCH_PARAMS,
-  statuses: { 200: 'A text/event-stream.', 429: 'The token has too many streams open.' },
+  produces: 'text/event-stream',
+  statuses: { 429: 'The token has too many streams open.' },
   handle(exchange) {
     const { asker } = exchange.principal
     const params = exchange.params(WATCH_PARAMS)

@@ -1,24 +1,15 @@
-import { scopeOf } from '../../../tools/scope.ts'
-import type { Exchange } from '../exchange.ts'
+import { modelTools } from '../../turns/catalog.ts'
+import { AGENT_HEADERS } from '../agents.ts'
 import type { Route } from '../route.ts'
-import type { Identity, Prompt, ToolDescription, ToolList } from '../types.ts'
-
-/** The definitions' own schemas, which go straight to JSON: nothing is copied, compiled or kept. */
-export function visibleTools({ fleet, agent }: Exchange): ToolDescription[] {
-  return fleet.runtime.registry.visible(scopeOf(agent)!).map(({ definition }) => ({
-    name: definition.name,
-    description: definition.description,
-    parameters: definition.parameters,
-    output: definition.output.schema,
-  }))
-}
+import type { Identity, Prompt, ToolList } from '../types.ts'
 
 export const listTools: Route = {
   method: 'GET',
   path: '/v1/tools',
   access: 'token',
   summary: "List the tools that the request's agent sees",
-  handle: (exchange): ToolList => ({ tools: visibleTools(exchange) }),
+  headers: AGENT_HEADERS,
+  handle: ({ fleet, agent }): ToolList => ({ tools: modelTools(fleet, agent) }),
 }
 
 export const identity: Route = {
@@ -26,6 +17,7 @@ export const identity: Route = {
   path: '/v1/me',
   access: 'token',
   summary: 'Show who the request acts as',
+  headers: AGENT_HEADERS,
   handle: ({ agent, fleet, principal: { scope, operator, delegate } }): Identity => ({
     agent: agent.id,
     scope,
@@ -40,5 +32,6 @@ export const prompt: Route = {
   path: '/v1/prompt',
   access: 'token',
   summary: "The system prompt that plugins have written for the request's agent",
+  headers: AGENT_HEADERS,
   handle: async ({ fleet, agent }): Promise<Prompt> => ({ prompt: await fleet.prompt({ agent }) }),
 }

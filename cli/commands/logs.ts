@@ -1,0 +1,57 @@
+import { setTimeout as delay } from 'node:timers/promises'
+import type { LogList, Operator } from '../../coordinator/index.ts'
+import { describeLine } from '../operator/show-calls.ts'
+import { type OperatorOptions, report, withOperator } from '../operator/with-operator.ts'
+import { note, print } from '../output.ts'
+import { stopSignal } from '../signals.ts'
+
+const POLL_MS = 500
+
+interface Options extends OperatorOptions {
+  follow?: boolean
+  tool?: string
+  agent?: string
+  worker?: string
+  limit?: number
+}
+
+export function run(options: Options, id: string | undefined): Promise<void> {
+  const { tool, agent, worker, limit } = options
+  const selection = { id, tool, agent, worker }
+  return withOperator(options, async (operator) => {
+    if (!options.follow || (id !== undefined && !(await isRunning(operator, id)))) {
+      const list = await operator.ask('logs', { ...selection, limit })
+      if (options.follow) show(options, list)
+      else report(options, list, () => show(options, list))
+      if (list.logs.length === 0)
+        note('No lines. Only "toolfleet serve" keeps them; --follow shows any as they are written.')
+      return
+    }
+    const done = new AbortController()
+    stopSignal().addEventListener('abort', () => done.abort())
+    process.stdout.once('error', () => done.abort())
+    const following = operator.followLogs(
+      { ...selection, backlog: limit ?? 200 },
+      (batch) => show(options, batch),
+      done.signal,
+    )
+    await Promise.all([following, id !== undefined && abortAfterCall(operator, id, done)])
+  })
+}
+
+function show({ json }: Options, { logs, dropped }: LogList): void {
+  if (logs.length > 0) print(logs.map((line) => (json ? JSON.stringify(line) : describeLine(line))).join('\n'))
+  if (dropped) note(`warning: skipped ${dropped} lines that came too fast. Name a call, a tool or an agent.`)
+}
+
+async function isRunning(operator: Operator, id: string): Promise<boolean> {
+  return (await operator.ask('calls', { id, state: 'running' })).total > 0
+}
+
+async function abortAfterCall(operator: Operator, id: string, done: AbortController): Promise<void> {
+  const pause = () => delay(POLL_MS, undefined, { signal: done.signal }).catch(() => undefined)
+  while (!done.signal.aborted && (await isRunning(operator, id))) await pause()
+  // Its last lines are still on their way.
+  await pause()
+  done.abort()
+}

@@ -1,0 +1,24 @@
+import type { WorkerList } from '../../coordinator/index.ts'
+import { type OperatorOptions, report, withOperator } from '../operator/with-operator.ts'
+import { note } from '../output.ts'
+import { oneLine, printTable } from '../table.ts'
+
+export function run(options: OperatorOptions): Promise<void> {
+  return withOperator(options, async (operator) => report(options, await operator.ask('workers'), show))
+}
+
+function show({ workers, pools }: WorkerList): void {
+  if (workers.length === 0) note('No workers.')
+  else {
+    printTable(workers, {
+      WORKER: (worker) => worker.id,
+      POOL: (worker) => worker.pool,
+      HOST: (worker) => worker.host,
+      PID: (worker) => worker.pid,
+      STATE: (worker) => (worker.embedded ? `${worker.state} (embedded)` : worker.state),
+      THREADS: (worker) => `${worker.busyThreads}/${worker.threads}`,
+      CALLS: (worker) => worker.calls,
+    })
+  }
+  for (const { name, queued } of pools) if (queued > 0) note(`Calls waiting for pool ${oneLine(name)}: ${queued}.`)
+}

@@ -1,0 +1,33 @@
+import stringWidth from 'string-width'
+import { printable } from '../shared/printable.ts'
+import { print } from './output.ts'
+
+export type Cell = string | number | undefined
+/** By heading. */
+export type Columns<Row> = Record<string, (row: Row) => Cell>
+
+/** Other people's text, made unable to start a line of its own or to shift a column. */
+export function oneLine(text: string): string {
+  return printable(text).replace(/[\t\r\n\u2028\u2029]+/g, ' ')
+}
+
+/** A column that is empty in every row is left out. */
+export function printTable<Row>(rows: Row[], columns: Columns<Row>): void {
+  const filled = Object.entries(columns)
+    .map(([heading, read]) => [heading, ...rows.map((row) => oneLine(String(read(row) ?? '')))])
+    .filter((cells) => cells.slice(1).some(Boolean))
+  const padded = filled.map((cells) => {
+    const width = cells.reduce((widest, cell) => Math.max(widest, stringWidth(cell)), 0)
+    return cells.map((cell) => (cell || '-') + ' '.repeat(width - stringWidth(cell || '-')))
+  })
+  const lines = padded[0]?.map((_cell, line) => padded.map((cells) => cells[line]).join('  ')) ?? []
+  print(lines.map((line) => line.trimEnd()).join('\n'))
+}
+
+export function duration(ms: number): string {
+  if (ms < 999.5) return `${ms < 10 ? ms.toFixed(1) : Math.round(ms)}ms`
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)}s`
+  const seconds = Math.round(ms / 1000)
+  const minutes = Math.floor(seconds / 60)
+  return minutes < 60 ? `${minutes}m${seconds % 60}s` : `${Math.floor(minutes / 60)}h${minutes % 60}m`
+}

@@ -1,0 +1,83 @@
+import { EventSourceParserStream } from 'eventsource-parser/stream'
+import { SetupError } from '../../../shared/setup-error.ts'
+import type { ErrorBody } from '../../doors/http/types.ts'
+import { type OperationName, operationNamed, type ParamsOf, type ResultOf } from '../catalog.ts'
+import type { WatchParams } from '../live/watch.ts'
+import { checkedParams } from '../operation.ts'
+import { RequestError } from '../params.ts'
+import type { LogList, WithWarnings } from '../types.ts'
+import type { Operator } from './operator.ts'
+
+const TIMEOUT_MS = 15_000
+
+export class HttpOperator implements Operator {
+  /** It may have a path, if a proxy serves the API below one. */
+  private readonly base: string
+  private readonly token: string
+
+  constructor(url: string, token: string | undefined) {
+    const parsed = URL.parse(url.includes('://') ? url : `http://${url}`)
+    if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
+      throw new SetupError("The server's URL must be like http://127.0.0.1:7070, with no user or password.")
+    }
+    this.base = parsed.origin + parsed.pathname.replace(/\/$/, '')
+    this.token = token?.trim() ?? ''
+    if (!/^[ -~]+$/.test(this.token)) throw new SetupError("The server's token must be one line of ASCII text.")
+  }
+
+  async ask<Name extends OperationName>(name: Name, given: ParamsOf<Name> = {}): Promise<WithWarnings<ResultOf<Name>>> {
+    const operation = operationNamed(name)!
+    const [method, path] = operation.http
+    const response = await this.request(method, path, checkedParams(operation, given), AbortSignal.timeout(TIMEOUT_MS))
+    return (await response.json()) as WithWarnings<ResultOf<Name>>
+  }
+
+  async followLogs(params: WatchParams, take: (batch: LogList) => void, signal: AbortSignal): Promise<void> {
+    try {
+      for await (const { data } of this.events('/v1/events', { ...params, topics: 'logs' }, signal)) {
+        take(JSON.parse(data) as LogList)
+      }
+    } catch (error) {
+      if (!signal.aborted) throw error
+    }
+    if (!signal.aborted)
+      throw new SetupError(`${this.base} ended the stream: it is stopping, or the token has changed.`)
+  }
+
+  async close(): Promise<void> {}
+
+  async *events(path: string, params: object, signal: AbortSignal): AsyncGenerator<{ event?: string; data: string }> {
+    const { body } = await this.request('GET', path, params, signal)
+    try {
+      yield* body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream())
+    } catch (cause) {
+      throw new SetupError(`Lost the connection to ${this.base}.`, { cause })
+    }
+  }
+
+  /** Parameters that `path` has no `{place}` for go in the query of a GET, and else in the body. */
+  async request(method: string, path: string, params: object, signal: AbortSignal): Promise<Response> {
+    const rest = new Map(Object.entries(params).filter(([, value]) => value !== undefined))
+    const filled = path.replace(/\{(\w+)\}/g, (_place, name: string) => {
+      const value = encodeURIComponent(String(rest.get(name)))
+      rest.delete(name)
+      return value
+    })
+    const query = method === 'GET' ? `?${new URLSearchParams([...rest]).toString()}` : ''
+    const response = await fetch(this.base + filled + query, {
+      method,
+      headers: { authorization: `Bearer ${this.token}` },
+      body: method === 'GET' ? undefined : JSON.stringify(Object.fromEntries(rest)),
+      signal,
+    }).catch((cause: Error & { cause?: Error }) => {
+      const reason = cause.cause?.message || cause.message
+      throw new SetupError(`Cannot reach ${this.base} (${reason}). Check that "toolfleet serve" runs there.`, { cause })
+    })
+    const type = response.headers.get('content-type') ?? ''
+    if (response.ok && /^(application\/json|text\/event-stream)/.test(type)) return response
+    const refusal = (await response.json().catch(() => undefined)) as Partial<ErrorBody> | undefined
+    if (response.status === 401) throw new RequestError(401, `${this.base} refused the token.`)
+    if (refusal?.error?.message) throw new RequestError(response.status, refusal.error.message)
+    throw new SetupError(`${this.base} answered with status ${response.status}, and not as "toolfleet serve" does.`)
+  }
+}

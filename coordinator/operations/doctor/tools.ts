@@ -1,0 +1,71 @@
+import { loadConfig } from '../../../shared/config/load.ts'
+import type { Config } from '../../../shared/config/types.ts'
+import { didYouMean } from '../../../shared/did-you-mean.ts'
+import { contractOf } from '../../../shared/plugins/definition.ts'
+import { visibleTools } from '../../doors/turns/catalog.ts'
+import { type ConfigSource, createCoordinator } from '../../fleet.ts'
+import { counted, type Finding, findings } from './finding.ts'
+import { providerObjections } from './schemas.ts'
+
+const MIN_TOKEN_LENGTH = 16
+
+/** Each pool's tools, as the contracts that its workers must have. */
+export type Contracts = Map<string, string[]>
+
+export async function checkTokens(source: ConfigSource): Promise<Finding[]> {
+  try {
+    const { tokens = [] } = (await loadConfig(source, 'server')).http ?? {}
+    const short = [...tokens.entries()]
+      .filter(([, { token }]) => token.length < MIN_TOKEN_LENGTH)
+      .map(([index]) => `http.tokens[${index}] has fewer than ${MIN_TOKEN_LENGTH} characters, so it could be guessed.`)
+    const fine = tokens.length > 0 ? `${counted(tokens.length, 'token')}.` : 'None, so "toolfleet serve" makes one.'
+    return findings('tokens', 'warn', short, fine)
+  } catch (error) {
+    return [
+      {
+        check: 'tokens',
+        status: 'warn',
+        message: `"toolfleet serve" would not start here. ${(error as Error).message}`,
+      },
+    ]
+  }
+}
+
+/** Loads the plugins in a coordinator that stays off the broker, so it needs no rights there and disturbs nobody. */
+export async function checkTools(config: Config): Promise<{ found: Finding[]; contracts?: Contracts }> {
+  const inline = [...config.pools.values()].some((pool) => !pool.embedded)
+  const fleet = await createCoordinator({ ...config, nats: undefined }, { inline }).catch((error: Error) => error)
+  if (fleet instanceof Error) return { found: [{ check: 'plugins', status: 'fail', message: fleet.message }] }
+  try {
+    const { tools } = fleet.runtime.registry.global
+    const unknown = (names: Iterable<string>, place: string) =>
+      [...names]
+        .filter((name) => !tools.has(name))
+        .map((name) => `${place} names the unknown tool "${name}". ${didYouMean(name, tools.keys())}`)
+    const inScopes = [...config.scopes].flatMap(([name, { allow = [], deny = [], requireApproval = [] }]) =>
+      unknown(new Set([...allow, ...deny, ...requireApproval]), `scopes.${name}`),
+    )
+    const contracts: Contracts = new Map([...config.pools.keys()].map((pool) => [pool, []]))
+    for (const { pool, definition } of tools.values()) contracts.get(pool!)?.push(contractOf(definition))
+    const idle = [...contracts].filter(([, list]) => list.length === 0).map(([pool]) => `Pool "${pool}" has no tools.`)
+    const found = [
+      ...findings('plugins', 'warn', idle, `${counted(tools.size, 'tool')} in ${counted(config.pools.size, 'pool')}.`),
+      ...findings('scopes', 'fail', inScopes, `${counted(config.scopes.size, 'scope')}.`),
+      ...findings(
+        'overrides',
+        'fail',
+        unknown(config.tools.keys(), '"tools"'),
+        `${counted(config.tools.size, 'override')}.`,
+      ),
+      ...findings(
+        'schemas',
+        'warn',
+        providerObjections(visibleTools(fleet, undefined)),
+        'Nothing that providers are known to refuse.',
+      ),
+    ]
+    return { found, contracts }
+  } finally {
+    await fleet.close()
+  }
+}
