@@ -4,6 +4,7 @@ import { checkStart } from '../../shared/jobs/running-job.ts'
 import type { JobStore } from '../../shared/jobs/store.ts'
 import type { JobCounts, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
 import { log } from '../../shared/log.ts'
+import { withoutSecrets } from '../../shared/plugins/agent.ts'
 import type { Fleet } from '../fleet.ts'
 import { ScopedListeners } from '../tools/listeners.ts'
 import { scopeOf } from '../tools/scope.ts'
@@ -15,7 +16,7 @@ import { withDropNotice } from './output.ts'
 /** What stopping a job by force may take, beyond `graceMs`. */
 const KILL_ALLOWANCE_MS = 3000
 
-export type Caller = Pick<ToolAgent, 'id'> | undefined
+export type Caller = (Pick<ToolAgent, 'id'> & Partial<Pick<ToolAgent, 'secrets'>>) | undefined
 
 /** Jobs as agents see them: each only its own, and those with no owner. */
 export class Jobs {
@@ -94,7 +95,8 @@ export class Jobs {
   ): { outcome: 'requested' | 'already-finished'; stored: Promise<void> } {
     const job = this.find(id, caller)
     const outcome = job.isLive ? 'requested' : 'already-finished'
-    const stored = Promise.all([this.report(job), job.isLive && this.board.stop(job, reason)]).then(() => undefined)
+    const why = reason && withoutSecrets(reason, { secrets: caller?.secrets ?? {} })
+    const stored = Promise.all([this.report(job), job.isLive && this.board.stop(job, why)]).then(() => undefined)
     stored.catch((error: Error) => log().warn({ job: id }, `could not store the kill of a job: ${error.message}`))
     return { outcome, stored }
   }

@@ -139,6 +139,15 @@ describe('a job on a thread', () => {
     expect((await value('where')).thread).toBe(thread)
   })
 
+  test('is refused once its pool process is full, which still takes calls', async () => {
+    const { fleet, agent, value } = await coordinate(jobsProject({ pool: { maxThreads: 1 } }).config)
+    const fill = async () => (await fleet.call('fill', {}, { agent: fleet.createAgent() })).value
+    expect(await value('fill')).toEqual({ started: 10, message: expect.stringContaining('(limit: 10)') })
+    expect(await fill()).toEqual({ started: 9, message: expect.stringContaining('maxThreads') })
+    await agent.dispose()
+    expect(await fill()).toMatchObject({ started: 10 })
+  })
+
   test('fails when it leaves an error uncaught, or its pool process dies', async () => {
     const { value, ended } = await coordinate(jobsProject().config)
     const stray = await value('start', { kind: 'throws' })

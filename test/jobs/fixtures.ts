@@ -43,6 +43,15 @@ export function apply(ctx) {
     const jobId = ctx.jobs.start({ kind, label, outputLimitBytes, owner: exec.agent, run: () => KINDS[kind](args) })
     return { jobId, ...where() }
   })
+  tool('fill', async (_args, { agent: owner }) => {
+    for (let started = 0; ; started++) {
+      try {
+        ctx.jobs.start({ kind: 'prints', label: 'filler', owner, run: () => KINDS.prints({}) })
+      } catch ({ message }) {
+        return { started, message }
+      }
+    }
+  })
   tool('where', async () => where())
   tool('hang', (_args, exec) => {
     exec.progress({ message: 'hanging' })

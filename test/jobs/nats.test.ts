@@ -115,6 +115,15 @@ test('a stored job of version 1 opens, and one of an unknown version is passed o
   expect((await value('job_output', { job_id: record.id })).text).toBe('all passed\n')
 })
 
+test("an embedded pool's job is stored in the broker too, where another coordinator can kill it", async () => {
+  const { url: nats } = await startBroker({ jetstream: true })
+  const host = await coordinate(jobsProject({ nats, pool: { embedded: true } }).config)
+  const other = await coordinate({ nats, jobs: true }, { secrets: { key: 'hunter2' } })
+  const { jobId } = await host.value('start')
+  await other.value('job_kill', { job_id: jobId, reason: 'hunter2 is wrong' })
+  expect((await host.ended(jobId)).job).toMatchObject({ status: 'killed', detail: '[secret] is wrong' })
+})
+
 test('a broker without JetStream is named as the cause', async () => {
   const { url } = await startBroker()
   await expect(createCoordinator({ nats: url, jobs: true })).rejects.toThrow('start it with "nats-server -js"')
