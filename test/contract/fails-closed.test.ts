@@ -41,7 +41,10 @@ describe('the body does not run when', () => {
 
   test('an inner listener fails after an outer one has allowed without waiting for it', async () => {
     const { ctx, runs, act } = await start()
-    ctx.on('tools/pre-execute', (_exec, next) => next() && { kind: 'allow' })
+    ctx.on('tools/pre-execute', (_exec, next) => {
+      void next()
+      return { kind: 'allow' }
+    })
     ctx.on('tools/pre-execute', () => new Promise(setImmediate).then(() => Promise.reject(new Error('no rules'))))
     expect([await act(), runs]).toEqual(['no rules', []])
   })

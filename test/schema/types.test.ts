@@ -1,18 +1,12 @@
-import { spawnSync } from 'node:child_process'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { renderToolsSdk } from '../../dist/shared/contract/index.js'
-
-function expectToCompile(file) {
-  const flags = ['--ignoreConfig', '--noEmit', '--strict', '--module', 'nodenext', '--types', 'node', '--skipLibCheck']
-  const { status, stdout } = spawnSync('node_modules/.bin/tsc', [...flags, file], { encoding: 'utf8' })
-  expect({ status, stdout }).toEqual({ status: 0, stdout: '' })
-}
+import { typeErrors } from '../support/docs.ts'
 
 test('arguments and values get their types from their schemas', () => {
-  expectToCompile(join(import.meta.dirname, 'inference.types.ts'))
+  expect(typeErrors([join(import.meta.dirname, 'inference.types.ts')])).toBe('')
 })
 
 test('the Code Mode declarations compile, whatever the names and descriptions', () => {
@@ -37,5 +31,5 @@ test('the Code Mode declarations compile, whatever the names and descriptions', 
     // @ts-expect-error
     await tools['my-tool']({ count: '1' })`
   writeFileSync(file, declarations + program)
-  expectToCompile(file)
+  expect(typeErrors([file])).toBe('')
 })

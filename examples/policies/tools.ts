@@ -1,0 +1,19 @@
+import { readFile } from 'node:fs/promises'
+import { resolve } from 'node:path'
+import type { Context } from '@deepseek-ai/cordis'
+import { defineTool } from 'toolfleet/tools'
+
+export const inject = ['tools']
+
+export function apply(ctx: Context) {
+  ctx.tools.register(
+    defineTool({
+      name: 'read_note',
+      description: 'Read a text file.',
+      parameters: { path: { type: 'string', required: true } },
+      output: { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text }] },
+      execute: ({ path }, { agent, signal }) =>
+        readFile(resolve(agent?.session.header.cwd ?? '.', path), { encoding: 'utf8', signal }),
+    }),
+  )
+}
