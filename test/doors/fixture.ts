@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
-import { createCoordinator } from 'toolfleet'
+import { createCoordinator, startServer } from 'toolfleet'
 import { expect, vi } from 'vitest'
 import { startBroker } from '../support/broker.ts'
 import { onCleanup } from '../support/cleanup.ts'
@@ -99,6 +99,32 @@ export async function startFleet(config = {}) {
   const fleet = await createCoordinator(config)
   onCleanup(() => fleet.close())
   return fleet
+}
+
+export const TOKENS = {
+  open: 'open-0123456789abcdef',
+  maths: 'maths-0123456789abcdef',
+  delegate: 'delegate-0123456789abcdef',
+}
+
+export async function startHttp(project, options = {}) {
+  const server = await startServer(project.config, { port: 0, ...options })
+  onCleanup(() => server.close())
+  return {
+    ...server,
+    /** A GET, or with a body a POST, unless `init` says otherwise. */
+    request: (path, token, body?, { headers, ...init }: any = {}) =>
+      fetch(server.url + path, {
+        ...(body !== undefined && { method: 'POST', body: typeof body === 'string' ? body : JSON.stringify(body) }),
+        headers: {
+          authorization: `Bearer ${token}`,
+          accept: 'application/json, text/event-stream',
+          'content-type': 'application/json',
+          ...headers,
+        },
+        ...init,
+      }),
+  }
 }
 
 /** Registers a tool that runs in this process and, by default, returns its arguments. */

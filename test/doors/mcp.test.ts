@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test, vi } from 'vitest'
-import { createRemoteProject } from './fixture.ts'
+import { createRemoteProject, startHttp, TOKENS } from './fixture.ts'
 import { CLIENTS, connectMcp } from './mcp-clients.ts'
 
 /** Guidance for the model, and a tool that adds and removes tools. */
@@ -16,13 +16,22 @@ export function apply(ctx) {
     else added.get(name)(), added.delete(name)
     return null
   })
+  ctx.tools.register({
+    name: 'trace',
+    description: 'The trace context that its call was given.',
+    parameters: {},
+    output: { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text }] },
+    execute: async (_args, { token }) => ctx.tools.pipeline.live.withToken(token).options.traceparent,
+  })
   register('hidden', async () => null)
 }
 `
 
 let project
+let server
 const targets = {
   stdio: () => ({ cwd: project.directory, args: ['--scope', 'open'] }),
+  http: () => ({ url: server.url, token: TOKENS.open }),
 }
 
 beforeAll(async () => {
@@ -30,10 +39,12 @@ beforeAll(async () => {
     {
       coordinator: { plugins: ['./recorder.js', './extras.js'] },
       scopes: { open: { deny: ['hidden'] } },
+      http: { tokens: [{ token: TOKENS.open, scope: 'open' }] },
       limits: { graceMs: 100, maxContentBytes: 2000 },
     },
     { 'extras.js': EXTRAS },
   )
+  server = await startHttp(project)
 })
 
 const cases = Object.keys(targets).flatMap((transport) => Object.keys(CLIENTS).map((kind) => [transport, kind]))
@@ -49,7 +60,9 @@ describe.each(cases)('%s, %s', (transport, kind) => {
 
   test("gets the prompt's sections as instructions, and its scope's tools with their schemas", () => {
     expect(mcp.client.getInstructions()).toBe('Use add for sums.')
-    expect(tools.map((tool) => tool.name).join(' ')).toBe('add echo fail noisy repeat show spin steps toggle where')
+    expect(tools.map((tool) => tool.name).join(' ')).toBe(
+      'add echo fail noisy repeat show spin steps toggle trace where',
+    )
     const number = { type: 'number' }
     expect(tools[0]).toEqual({
       name: 'add',
@@ -92,6 +105,12 @@ describe.each(cases)('%s, %s', (transport, kind) => {
     const updates: unknown[] = []
     await mcp.call('steps', {}, { onprogress: (update) => updates.push(update) })
     expect(updates).toEqual([1, 2, 3].map((progress) => ({ progress, total: 3, message: `step ${progress}` })))
+  })
+
+  test('passes on its trace context', async () => {
+    const traceId = '0af7651916cd43dd8448eb211c80319c'
+    const { content } = await mcp.call('trace', {}, undefined, { traceparent: `00-${traceId}-b7ad6b7169203331-01` })
+    expect(content[0].text).toContain(traceId)
   })
 
   test('hears when its list changes', async () => {

@@ -31,6 +31,19 @@ interface Shelf {
 export class Replays {
   private readonly shelves = new Map<string, Shelf>()
 
+  /** Reads the body and sends what `run` makes of it. Only a request with no key is cancelled by a disconnect. */
+  async answer(
+    exchange: Exchange,
+    run: (exchange: Exchange, body: Buffer, signal: AbortSignal | undefined) => Promise<Reply>,
+  ): Promise<Response> {
+    const body = await exchange.bytes()
+    const key = exchange.header('idempotency-key')
+    const reply = await (key === undefined
+      ? run(exchange, body, exchange.signal)
+      : this.once(exchange, key, body, () => run(exchange, body, undefined)))
+    return exchange.send(reply.status, reply.body, reply.headers)
+  }
+
   /** `start` runs unless the key is known. It should not follow `exchange.signal`: a repeat may come for its result. */
   async once(exchange: Exchange, givenKey: string, body: Buffer, start: () => Promise<Reply>): Promise<Reply> {
     if (givenKey === '' || givenKey.length > MAX_KEY_LENGTH) {

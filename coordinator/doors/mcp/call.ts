@@ -37,7 +37,8 @@ export async function callTool(
   const { fleet, agent, server, ctx, elicitation } = request
   while (fleet.pipeline.pause) await fleet.pipeline.pause
   const call = readModelCall(fleet, scopeFor(fleet, agent), name, sent)
-  const run = (signal: AbortSignal) => runModelCall(fleet, call, { agent, signal, onProgress: progressTo(ctx) })
+  const run = (signal: AbortSignal) =>
+    runModelCall(fleet, call, { agent, signal, onProgress: progressTo(ctx), traceparent: traceparentOf(ctx) })
   const result = await (elicitation && Elicitation.isOffered(server, ctx)
     ? elicitation.converse(ctx, [name, sent], run)
     : run(ctx.mcpReq.signal))
@@ -54,6 +55,11 @@ function answer({ fleet, server }: McpRequest, { tool }: ModelCall, result: Tool
   if (!tool && code === 'UNKNOWN_TOOL') throw new ProtocolError(ProtocolErrorCode.InvalidParams, result.error.message)
   // No structured content: older clients would check it against the output schema.
   return { content, isError: true, ...(code !== undefined && { _meta: { [CODE_KEY]: code } }) }
+}
+
+function traceparentOf({ mcpReq }: ServerContext): string | undefined {
+  const traceparent = mcpReq._meta?.traceparent
+  return typeof traceparent === 'string' ? traceparent : undefined
 }
 
 function progressTo({ mcpReq }: ServerContext): ((update: ToolProgress) => void) | undefined {

@@ -1,5 +1,6 @@
 import {
   createMcpHandler,
+  INVALID_REQUEST,
   isInitializeRequest,
   isLegacyRequest,
   type JSONRPCMessage,
@@ -9,9 +10,11 @@ import {
 } from '@modelcontextprotocol/server'
 import type { Agent } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
+import type { Exchange } from '../http/exchange.ts'
 import { watchToolList } from './list-changes.ts'
+import type { Reply } from './reply.ts'
 import { FleetServer, instructionsFor } from './server.ts'
-import { type OnDisconnect, refusal, Session } from './session.ts'
+import { Session } from './session.ts'
 
 const KEEP_ALIVE_MS = 15_000
 /** Few clients end their sessions, so past this many the longest idle one goes. */
@@ -39,27 +42,31 @@ export class McpEndpoint {
     this.keepAlive = setInterval(() => this.sessions.forEach((session) => session.keepAlive()), KEEP_ALIVE_MS).unref()
   }
 
-  /** `body` is that of a POST, parsed. */
-  async serve(request: Request, body: unknown, onDisconnect: OnDisconnect): Promise<Response> {
-    const sessionId = request.headers.get('mcp-session-id')
+  /** `body` is that of a POST, parsed. Gives a response unless it answers through `reply`. */
+  async serve(exchange: Exchange, body: unknown, reply: Reply): Promise<Response | void> {
+    const request = exchange.context.req.raw
     const isOpening = (body as { method?: unknown } | undefined)?.method === 'initialize'
     if (isOpening && isInitializeRequest(body) && (await isLegacyRequest(request, body))) {
-      return this.open(body as unknown as JSONRPCMessage, onDisconnect)
+      return this.open(exchange, body as unknown as JSONRPCMessage, reply)
     }
-    if (sessionId === null || Array.isArray(body)) return this.stateless.fetch(request, { parsedBody: body })
+    const sessionId = exchange.header('mcp-session-id')
+    if (sessionId === undefined || Array.isArray(body)) return this.stateless.fetch(request, { parsedBody: body })
 
     const session = this.sessions.get(sessionId)
-    if (!session) return refusal(404, 'this session has ended; initialize a new one')
+    if (!session) return reply.refuse(404, 'this session has ended; initialize a new one')
     this.sessions.delete(sessionId)
     this.sessions.set(sessionId, session)
-    const version = request.headers.get('mcp-protocol-version')
-    if (version !== null && !SUPPORTED_PROTOCOL_VERSIONS.includes(version)) {
-      return refusal(400, `a session speaks one of the protocol versions ${SUPPORTED_PROTOCOL_VERSIONS.join(', ')}`)
+    const version = exchange.header('mcp-protocol-version')
+    if (version !== undefined && !SUPPORTED_PROTOCOL_VERSIONS.includes(version)) {
+      return reply.refuse(
+        400,
+        `a session speaks one of the protocol versions ${SUPPORTED_PROTOCOL_VERSIONS.join(', ')}`,
+      )
     }
-    if (request.method === 'GET') return session.listen(onDisconnect)
-    if (request.method === 'DELETE') return session.close().then(() => new Response(null))
+    if (request.method === 'GET') return session.listen(reply)
+    if (request.method === 'DELETE') return session.close().then(() => reply.acknowledge(200))
     const message = asMessage(body)
-    return message ? session.post(message, onDisconnect) : refusal(400, 'the body is not a JSON-RPC message', -32600)
+    return message ? session.post(message, reply) : reply.refuse(400, 'POST one JSON-RPC message', INVALID_REQUEST)
   }
 
   /** Ends its streams and cancels its calls. */
@@ -69,14 +76,15 @@ export class McpEndpoint {
     await Promise.all([this.stateless.close(), ...[...this.sessions.values()].map((session) => session.close())])
   }
 
-  private async open(message: JSONRPCMessage, onDisconnect: OnDisconnect): Promise<Response> {
+  private async open({ outgoing }: Exchange, message: JSONRPCMessage, reply: Reply): Promise<void> {
     const server = new FleetServer(this.fleet, this.agent, await instructionsFor(this.fleet, this.agent))
-    if (!this.makeRoom()) return refusal(429, `this agent has ${MAX_SESSIONS} sessions, and all are in use`)
+    if (!this.makeRoom()) return reply.refuse(429, `this agent has ${MAX_SESSIONS} sessions, and all are in use`)
     const session = new Session()
     this.sessions.set(session.sessionId, session)
     server.onclose = () => void this.sessions.delete(session.sessionId)
     await server.connect(session)
-    return session.post(message, onDisconnect)
+    outgoing.setHeader('mcp-session-id', session.sessionId)
+    session.post(message, reply)
   }
 
   private makeRoom(): boolean {

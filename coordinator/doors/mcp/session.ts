@@ -1,9 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { JSONRPCMessage, RequestId, Transport, TransportSendOptions } from '@modelcontextprotocol/server'
-import { Exchange } from './exchange.ts'
-
-/** Calls back when a request's client disconnects before the whole response is sent. */
-export type OnDisconnect = (listener: () => void) => void
+import { type Reply, TRANSPORT_ERROR } from './reply.ts'
 
 /**
  * The transport of one client of the 2025 protocol over HTTP, which needs a session for a cancel to find its call. The
@@ -13,60 +10,60 @@ export class Session implements Transport {
   readonly sessionId = randomUUID()
   onmessage: Transport['onmessage']
   onclose: Transport['onclose']
-  private readonly exchanges = new Map<RequestId, Exchange>()
+  private readonly replies = new Map<RequestId, Reply>()
   /** For what belongs to no request. */
-  private listener: Exchange | undefined
+  private listener: Reply | undefined
 
   get isIdle(): boolean {
-    return this.exchanges.size === 0 && !this.listener
+    return this.replies.size === 0 && !this.listener
   }
 
   async start(): Promise<void> {}
 
-  post(message: JSONRPCMessage, onDisconnect: OnDisconnect): Response | Promise<Response> {
+  post(message: JSONRPCMessage, reply: Reply): void {
     if (!('method' in message && 'id' in message)) {
       this.deliver(message)
-      return new Response(null, { status: 202 })
+      return reply.acknowledge(202)
     }
     const requestId = message.id
-    if (this.exchanges.has(requestId)) return refusal(400, 'a running request of this session already has this id')
-    const exchange = new Exchange(this.sessionId)
-    this.exchanges.set(requestId, exchange)
+    if (this.replies.has(requestId)) return reply.refuse(400, 'a running request of this session already has this id')
+    this.replies.set(requestId, reply)
     this.deliver(message)
-    onDisconnect(() => {
-      if (this.exchanges.get(requestId) !== exchange) return
+    reply.onClose(() => {
+      if (this.replies.get(requestId) !== reply) return
       this.deliver({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId } })
     })
-    return exchange.response
   }
 
   /** A client that reconnects replaces its old stream, which may be dead without having closed. */
-  listen(onDisconnect: OnDisconnect): Promise<Response> {
+  listen(reply: Reply): void {
     this.listener?.end()
-    const exchange = (this.listener = new Exchange(this.sessionId))
-    exchange.keepAlive()
-    onDisconnect(() => {
-      if (this.listener === exchange) this.listener = undefined
+    this.listener = reply
+    reply.keepAlive()
+    reply.onClose(() => {
+      if (this.listener === reply) this.listener = undefined
     })
-    return exchange.response
   }
 
-  async send(message: JSONRPCMessage, { relatedRequestId }: TransportSendOptions = {}): Promise<void> {
-    if (!('method' in message)) this.take(message.id!)?.answer(message)
-    else (relatedRequestId === undefined ? this.listener : this.exchanges.get(relatedRequestId))?.send(message)
+  async send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
+    if (!('method' in message)) return this.take(message.id!)?.answer(message)
+    const related = options?.relatedRequestId
+    const reply = related === undefined ? this.listener : this.replies.get(related)
+    reply?.send(message)
   }
 
   keepAlive(): void {
-    for (const exchange of this.exchanges.values()) exchange.keepAlive()
+    for (const reply of this.replies.values()) reply.keepAlive()
     this.listener?.keepAlive()
   }
 
   /** The server then cancels the calls that are left. */
   async close(): Promise<void> {
-    for (const id of this.exchanges.keys()) {
+    for (const id of this.replies.keys()) {
       this.take(id)!.answer({ jsonrpc: '2.0', id, error: { code: TRANSPORT_ERROR, message: 'the session was closed' } })
     }
     this.listener?.end()
+    this.listener = undefined
     this.onclose?.()
   }
 
@@ -76,15 +73,9 @@ export class Session implements Transport {
       this.take(message.params?.requestId as RequestId)?.end()
   }
 
-  private take(id: RequestId): Exchange | undefined {
-    const exchange = this.exchanges.get(id)
-    this.exchanges.delete(id)
-    return exchange
+  private take(id: RequestId): Reply | undefined {
+    const reply = this.replies.get(id)
+    this.replies.delete(id)
+    return reply
   }
-}
-
-const TRANSPORT_ERROR = -32000
-
-export function refusal(status: number, message: string, code = TRANSPORT_ERROR): Response {
-  return Response.json({ jsonrpc: '2.0', id: null, error: { code, message } }, { status })
 }

@@ -38,8 +38,16 @@ export async function runTurn<F extends TurnFormat>(
   options: TurnOptions<F>,
 ): Promise<TurnMessage[F][]> {
   const format = options.format ?? ('openai' as F)
-  const answers = await runCalls(fleet, readTurn(turn, format), options)
-  return PROVIDERS[format].write(answers, fleet.pipeline.limits.maxContentBytes)
+  return answerTurn(fleet, readTurn(turn, format), format, options)
+}
+
+export async function answerTurn<F extends TurnFormat>(
+  fleet: Fleet,
+  calls: RequestedCall[],
+  format: F,
+  options: TurnOptions,
+): Promise<TurnMessage[F][]> {
+  return PROVIDERS[format].write(await runCalls(fleet, calls, options), fleet.pipeline.limits.maxContentBytes)
 }
 
 /** Throws a `TypeError` for a turn that is not in the format. */

@@ -94,12 +94,5 @@ export const callTool: Route = {
     500: 'A policy plugin failed before the tool started.',
     503: 'No worker took the call in time, or the server is draining.',
   },
-  async handle(exchange) {
-    const body = await exchange.bytes()
-    const key = exchange.header('idempotency-key')
-    const reply = await (key === undefined
-      ? run(exchange, body, exchange.signal)
-      : exchange.door.replays.once(exchange, key, body, () => run(exchange, body, undefined)))
-    return exchange.send(reply.status, reply.body, reply.headers)
-  },
+  handle: (exchange) => exchange.door.replays.answer(exchange, run),
 }

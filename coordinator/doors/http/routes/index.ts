@@ -1,14 +1,18 @@
 import type { Route } from '../route.ts'
 import { callTool } from './call.ts'
 import { jobRoutes } from './jobs.ts'
+import { mcp } from './mcp.ts'
 import { openApi } from './openapi.ts'
 import { events, operationRoutes } from './operations.ts'
 import { health, readiness } from './probes.ts'
 import { identity, listTools, prompt } from './tools.ts'
+import { modelTurn } from './turns.ts'
 
 export const ROUTES: Route[] = [
   listTools,
   callTool,
+  modelTurn,
+  mcp,
   prompt,
   identity,
   ...operationRoutes,

@@ -1,7 +1,12 @@
 import { modelTools } from '../../turns/catalog.ts'
+import { LIST_FORMATS, listTools as listInFormat } from '../../turns/tool-lists.ts'
 import { AGENT_HEADERS } from '../agents.ts'
 import type { Route } from '../route.ts'
 import type { Identity, Prompt, ToolList } from '../types.ts'
+
+const LIST_PARAMS = {
+  format: { type: 'string', enum: LIST_FORMATS, description: 'Words the tools for this API.' },
+} as const
 
 export const listTools: Route = {
   method: 'GET',
@@ -9,7 +14,12 @@ export const listTools: Route = {
   access: 'token',
   summary: "List the tools that the request's agent sees",
   headers: AGENT_HEADERS,
-  handle: ({ fleet, agent }): ToolList => ({ tools: modelTools(fleet, agent) }),
+  params: LIST_PARAMS,
+  handle(exchange): ToolList | { tools: readonly object[] } {
+    const { format } = exchange.params(LIST_PARAMS)
+    const { fleet, agent } = exchange
+    return { tools: format ? listInFormat(fleet, agent, format) : modelTools(fleet, agent) }
+  },
 }
 
 export const identity: Route = {

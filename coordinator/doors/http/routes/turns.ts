@@ -1,0 +1,62 @@
+import { RequestError } from '../../../operations/params.ts'
+import type { RequestedCall, TurnFormat } from '../../turns/providers.ts'
+import { answerTurn, readTurn, TURN_FORMATS } from '../../turns/turn.ts'
+import { AGENT_HEADERS } from '../agents.ts'
+import { parseBody } from '../body.ts'
+import type { Exchange } from '../exchange.ts'
+import type { Reply } from '../replays.ts'
+import type { Route } from '../route.ts'
+import { CALL_HEADERS } from './call.ts'
+
+const MAX_CALLS = 1000
+
+const PARAMS = {
+  format: { type: 'string', enum: TURN_FORMATS, description: 'The API that the model speaks. Default: openai.' },
+} as const
+
+function readCalls(body: unknown, format: TurnFormat): RequestedCall[] {
+  const message = body as { role?: unknown; tool_calls?: unknown; content?: unknown } | null
+  // Either field may be in a message of either format, and reading it says so if the format is wrong.
+  const ofMessage = message?.tool_calls ?? (Array.isArray(message?.content) ? message.content : undefined)
+  try {
+    return readTurn(ofMessage ?? (message?.role === 'assistant' ? [] : body), format)
+  } catch (error) {
+    throw new RequestError(400, `The body is not a model's turn: ${(error as Error).message}.`)
+  }
+}
+
+async function run(exchange: Exchange, body: Buffer, signal: AbortSignal | undefined): Promise<Reply> {
+  const { format = 'openai' } = exchange.params(PARAMS)
+  const calls = readCalls(parseBody(body), format)
+  if (calls.length > MAX_CALLS) throw new RequestError(413, `A turn has at most ${MAX_CALLS} tool calls.`)
+  let concludesTurn = false
+  const messages = await answerTurn(exchange.fleet, calls, format, {
+    agent: exchange.agent,
+    signal,
+    traceparent: exchange.header('traceparent'),
+    onResult: (result) => (concludesTurn ||= result.concludesTurn === true),
+  })
+  return { status: 200, body: JSON.stringify({ messages, concludesTurn }), headers: {} }
+}
+
+export const modelTurn: Route = {
+  method: 'POST',
+  path: '/v1/turns',
+  access: 'token',
+  summary: "Run the tool calls of a model's turn",
+  params: PARAMS,
+  headers: {
+    'Idempotency-Key': CALL_HEADERS['Idempotency-Key'],
+    traceparent: CALL_HEADERS.traceparent,
+    ...AGENT_HEADERS,
+  },
+  body: { type: ['object', 'array'], description: "The model's message, or just its `tool_calls` or `content`." },
+  statuses: {
+    200: 'The `messages` that answer the calls, failed ones included.',
+    400: 'The body is not a turn in this format. Nothing ran.',
+    410: 'The request with this Idempotency-Key ran, but its result is no longer kept.',
+    413: 'The turn is too large. Nothing ran.',
+    422: 'The Idempotency-Key was used for a different request.',
+  },
+  handle: (exchange) => exchange.door.replays.answer(exchange, run),
+}

@@ -1,0 +1,49 @@
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
+import { PARSE_ERROR } from '@modelcontextprotocol/server'
+import type { ToolAgent } from '../../../shared/contract/types.ts'
+import type { Fleet } from '../../fleet.ts'
+import { RequestError } from '../../operations/params.ts'
+import type { Exchange } from '../http/exchange.ts'
+import { McpEndpoint } from './endpoint.ts'
+import { Reply } from './reply.ts'
+import { maxMessageBytes } from './server.ts'
+
+const endpointsByFleet = new WeakMap<Fleet, Map<ToolAgent, McpEndpoint>>()
+
+/** Answers a request to `/mcp` whose token has been checked. */
+export async function serveMcpRequest(exchange: Exchange): Promise<Response> {
+  const { fleet, agent, incoming, outgoing } = exchange
+  const reply = new Reply(outgoing)
+  let body: unknown
+  try {
+    if (incoming.method === 'POST') body = await exchange.json(maxMessageBytes(fleet))
+  } catch (error) {
+    if (!(error instanceof RequestError)) throw error
+    reply.refuse(error.status, error.message, error.status === 400 ? PARSE_ERROR : undefined)
+    return RESPONSE_ALREADY_SENT
+  }
+  const endpoints = endpointsOf(fleet)
+  // A running call may yet be cancelled, or be waiting for an answer, while the server drains.
+  if (!endpoints.has(agent) && fleet.pipeline.closing) throw new RequestError(503, 'The server is draining.')
+  if (!endpoints.has(agent)) endpoints.set(agent, new McpEndpoint(fleet, agent))
+  return (await endpoints.get(agent)!.serve(exchange, body, reply)) ?? RESPONSE_ALREADY_SENT
+}
+
+function endpointsOf(fleet: Fleet): Map<ToolAgent, McpEndpoint> {
+  const known = endpointsByFleet.get(fleet)
+  if (known) return known
+  const endpoints = new Map<ToolAgent, McpEndpoint>()
+  endpointsByFleet.set(fleet, endpoints)
+  const close = (agent: ToolAgent) => {
+    const endpoint = endpoints.get(agent)
+    endpoints.delete(agent)
+    return endpoint?.close()
+  }
+  fleet.ctx.on('fleet/agent-disposed', close)
+  fleet.closers.push(async () => {
+    // The last calls have their results, and their answers are on the way to their responses.
+    await new Promise(setImmediate)
+    await Promise.all([...endpoints.keys()].map(async (agent) => close(agent)))
+  })
+  return endpoints
+}
