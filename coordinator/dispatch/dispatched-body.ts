@@ -50,6 +50,17 @@ export class DispatchedBody extends Body implements DispatchListener {
     return this.dispatch.queuedMs + (this.isQueued ? now - this.dispatch.queuedAt : 0)
   }
 
+  override withdraw(): boolean {
+    const { dispatch } = this
+    if (!this.isQueued || dispatch.losses > 0) return false
+    this.router.dispatcher.release(dispatch)
+    // Its successor is charged to the agent's rate in its place.
+    dispatch.account.spent = Math.max(0, dispatch.account.spent - 1)
+    this.call.queuedMs += dispatch.queuedMs
+    this.leave()
+    return true
+  }
+
   placed(worker: string | undefined): void {
     const { call, router } = this
     call.worker = worker

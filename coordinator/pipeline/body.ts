@@ -11,7 +11,7 @@ export abstract class Body extends LazyAbort {
   readonly tool: RegisteredTool
   readonly timeoutMs: number
   protected ended = false
-  private readonly done: BodyDone
+  readonly done: BodyDone
   private readonly wrapperSignal: AbortSignal | undefined
 
   constructor(call: Call, tool: RegisteredTool, timeoutMs: number, done: BodyDone) {
@@ -43,6 +43,11 @@ export abstract class Body extends LazyAbort {
     if (!this.ended && this.abort(reason)) this.stop()
   }
 
+  /** Ends it with no result, if it is queued and has never run. Whoever is told `true` owes the call another body. */
+  withdraw(): boolean {
+    return false
+  }
+
   protected abstract run(): void
 
   /** Follows the first `cancel`, and must lead to `end`. */
@@ -50,12 +55,16 @@ export abstract class Body extends LazyAbort {
 
   protected end(result: ToolExecutionResult): void {
     if (this.ended) return
+    this.leave()
+    this.done(this.call, result)
+  }
+
+  protected leave(): void {
     this.ended = true
     const { call } = this
     if (call.bodies.length === 1) call.bodies.pop()
     else call.bodies.splice(call.bodies.indexOf(this), 1)
     call.stalledMs = 0
     if (this.wrapperSignal) unwatchAbort(this.wrapperSignal, this)
-    this.done(call, result)
   }
 }

@@ -122,6 +122,13 @@ export class Pipeline implements LiveCallsOwner {
     }
   }
 
+  /** Ties the calls that are still queued for some tools to what their names mean now. */
+  requeue(matches: (tool: RegisteredTool) => boolean): void {
+    const bodies = this.live.list().flatMap((call) => call.bodies)
+    for (const { call, done } of bodies.filter((body) => matches(body.tool) && body.withdraw()))
+      this.runBody(call, done)
+  }
+
   hasWrappers(call: Call): boolean {
     return this.wrappers.for(call.scope).length > 0
   }

@@ -38,6 +38,7 @@ export class PluginLoader {
     const plugins = (this.current = new PluginSet(config))
     root.on('internal/status', () => this.noteOutage())
     root.on('internal/plugin', () => this.noteOutage())
+    const releaseLogs = forwardLogs(root, (level, text, plugin) => log()[level]({ plugin }, text))
     this.order = new ListenerOrder(root)
     tools.pipeline.outage = plugins.outage()
 
@@ -52,7 +53,7 @@ export class PluginLoader {
     const pools = await preparing
     pools?.commit()
     this.noteOutage()
-    forwardLogs(root, (level, text, plugin) => log()[level]({ plugin }, text))
+    releaseLogs()
   }
 
   /** Leaves the running plugins in place if it rejects. `adopt` runs once the new ones are active, and may veto them. */
@@ -64,6 +65,8 @@ export class PluginLoader {
       await this.whilePaused(async () => {
         await this.swap(next, adopt)
         pools?.commit()
+        // Workers behind a broker reload by themselves, and may yet serve what a call was queued for.
+        this.home.tools.pipeline.requeue(({ pool }) => config.pools.get(pool ?? '')?.embedded !== false)
       })
     } catch (error) {
       void pools?.abandon()

@@ -106,12 +106,27 @@ export class MountedPlugins {
   }
 }
 
-/** Sends what plugins write to `ctx.logger` on to `write`. */
-export function forwardLogs(root: Context, write: (level: LoggerType, text: string, plugin: string) => void): void {
+/**
+ * Sends what plugins write to `ctx.logger` on to `write`, once the returned function is called. Until then it is held:
+ * Cordis also logs the stack of a plugin that fails, and a failed start gives one message.
+ */
+export function forwardLogs(
+  root: Context,
+  write: (level: LoggerType, text: string, plugin: string) => void,
+): () => void {
+  let held: Parameters<typeof write>[] | undefined = []
   const exporter: Exporter = {
     colors: false,
     levels: { default: ALL_BUT_DEBUG },
-    export: (message) => write(message.type, Logger.format(exporter, message), message.name),
+    export(message) {
+      const line: Parameters<typeof write> = [message.type, Logger.format(exporter, message), message.name]
+      if (held) held.push(line)
+      else write(...line)
+    },
   }
   root.logger.exporter(exporter)
+  return () => {
+    for (const line of held ?? []) write(...line)
+    held = undefined
+  }
 }

@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs'
 import { createCoordinator } from 'toolfleet'
 import { describe, expect, test } from 'vitest'
+import { runCli } from '../support/cli.ts'
 import { gist, plugin, startFleet } from '../support/fleet.ts'
 import { createProject } from '../support/project.ts'
 
@@ -105,6 +106,16 @@ describe('modules', () => {
       expect(gist(await fleet.call('version', {}))).toBe(n)
     }
   })
+})
+
+test('what a plugin logs while it starts is shown, from both sides', async () => {
+  const files = {
+    'toolfleet.yaml': pool('./tools.ts'),
+    'tools.ts': plugin(`ctx.logger.warn('from the %s', ctx.fleet.side); tool('t', () => 1)`),
+  }
+  const { stderr } = await runCli(['call', 't'], { cwd: createProject(files).directory })
+  expect(stderr).toContain('from the coordinator')
+  expect(stderr).toContain('from the worker')
 })
 
 describe('start-up fails, with one line that names the plugin and the cause, on', () => {

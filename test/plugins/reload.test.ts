@@ -87,6 +87,32 @@ test.each(WAYS.slice(1))('%s, after a failed reload a new thread or process runs
   expect((worker ?? fleet).sourceFiles()).toContain(project.path('lazy.ts'))
 })
 
+test('calls that were queued at a reload run on the new definition, if their arguments fit it', async () => {
+  const hold = `tool('hold', (_args, exec) => new Promise((resolve) => {
+    exec.signal.addEventListener('abort', () => resolve(null))
+    exec.progress({ message: 'started' })
+  }))`
+  const { fleet, project } = await startFleet(
+    { 'tools.ts': version(1, hold) },
+    {
+      config: {
+        pools: { default: { plugins: ['./tools.ts'], maxThreads: 1 } },
+        limits: { perAgent: { perMinute: 3 } },
+      },
+    },
+  )
+  const [agent, started, controller] = [fleet.createAgent(), gate(), new AbortController()]
+  const held = fleet.call('hold', {}, { agent, signal: controller.signal, onProgress: started.open })
+  await started.opened
+  const queued = [{ n: 1 }, { n: 'one' }].map((args) => fleet.call('version', args, { agent }))
+
+  project.write({ 'tools.ts': plugin(`tool('version', () => 2, { parameters: { n: { type: 'number' } } })`) })
+  await fleet.reload()
+  const results = await Promise.all(queued)
+  controller.abort()
+  expect([...results, await held].map(gist)).toEqual([2, 'INVALID_ARGS', 'ABORTED'])
+})
+
 test('no call reaches the new code of a pool while its reload can still fail', async () => {
   const slow = (n) => plugin(`tool('version', () => new Promise((resolve) => setTimeout(resolve, 20, ${n})))`)
   const pools = { default: { plugins: ['./tools.ts'], maxThreads: 1 }, other: { plugins: ['./other.ts'] } }

@@ -47,12 +47,13 @@ export default async function serve(task: ThreadTask): Promise<never> {
   try {
     const root = createRoot(registry, requests)
     root.provide('jobs', jobs)
+    const releaseLogs = forwardLogs(root, writeLog)
     const importer = new PluginImporter(process.cwd(), task.sources)
     mounted = new MountedPlugins(root, task.startMs)
     mounted.add(root, await importer.importAll(task.plugins, task.startMs))
     await mounted.ready()
     if (!task.sources) outbox.post({ type: 'sources', sources: importer.snapshot })
-    forwardLogs(root, writeLog)
+    releaseLogs()
     reportContracts(registry, outbox)
   } catch (error) {
     outbox.post({ type: 'failed', message: describeThrown(error).message })
