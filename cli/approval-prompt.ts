@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline'
 import type { Agent, ApprovalAnswer, ApprovalQuestion, Fleet } from '../coordinator/index.ts'
 import { describeApproval } from '../shared/approval-text.ts'
-import { localUser } from './local-user.ts'
+import { localUser } from '../shared/local-user.ts'
 import { note } from './output.ts'
 
 /** Asks the person at the terminal about `agent`'s calls or, if there is none, says what a call is waiting for. */

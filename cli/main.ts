@@ -5,7 +5,7 @@ import { lazily, runProgram } from './run.ts'
 
 // Importing a CommonJS package takes twice as long as requiring it.
 const require = createRequire(import.meta.url)
-const { Command, InvalidArgumentError, Option } = require('commander') as typeof import('commander')
+const { Argument, Command, InvalidArgumentError, Option } = require('commander') as typeof import('commander')
 const { version, description } = require('../../package.json')
 
 const program = new Command('toolfleet')
@@ -135,6 +135,21 @@ callsCommand('logs', 'show what tools have logged', ['CALL_ID --follow', '--tool
 operatorCommand('workers', 'list the workers and their load', ['', '--url http://127.0.0.1:7070']).action(
   lazily(() => import('./commands/workers.ts')),
 )
+
+const action = (...choices: string[]) => new Argument('[action]', 'what to do').choices(choices).default(choices[0])
+
+operatorCommand('jobs', 'list, follow or kill background jobs', ['', 'follow JOB_ID', 'kill JOB_ID'])
+  .addArgument(action('list', 'follow', 'kill'))
+  .argument('[job-id]', 'the job to follow or kill')
+  .option('--agent <id>', 'list only the jobs of this agent')
+  .option('--limit <count>', 'list at most this many (default: 100)', wholeNumber)
+  .option('--reason <text>', 'tell the job why it is killed')
+  .action(lazily(() => import('./commands/jobs.ts')))
+
+operatorCommand('approvals', 'list or answer the calls that wait for approval', ['', 'approve ID', 'reject ID'])
+  .addArgument(action('list', 'show', 'approve', 'reject'))
+  .argument('[id]', 'the request to show or answer')
+  .action(lazily(() => import('./commands/approvals.ts')))
 
 program
   .command('doctor')

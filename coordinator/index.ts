@@ -8,6 +8,7 @@ export type { ListedTool, ListFormat, ToolsOptions } from './doors/turns/tool-li
 export type { TurnCall, TurnOptions } from './doors/turns/turn.ts'
 export { type ConfigSource, type CoordinatorOptions, createCoordinator, type Fleet } from './fleet.ts'
 export type { JobsService } from './jobs/service.ts'
+export type { JobAccess } from './jobs/view.ts'
 export { connectOperator, type Operator, type OperatorOptions } from './operations/client/operator.ts'
 export { diagnose } from './operations/doctor/diagnose.ts'
 export type { Finding } from './operations/doctor/finding.ts'

@@ -2,7 +2,7 @@ import type { ContentBlock, ToolExecutionResult } from '../../shared/contract/ty
 import { didYouMean } from '../../shared/did-you-mean.ts'
 import { log } from '../../shared/log.ts'
 import { askAtTerminal } from '../approval-prompt.ts'
-import { localUser } from '../local-user.ts'
+import { localUser } from '../../shared/local-user.ts'
 import { note, print, printJson } from '../output.ts'
 import { clearProgress, showProgress } from '../progress-bar.ts'
 import { readArguments } from '../read-arguments.ts'

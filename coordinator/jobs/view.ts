@@ -5,7 +5,7 @@ import type { JobBoard } from './board.ts'
 import type { Job } from './job.ts'
 
 const DEFAULT_LIMIT = 100
-export const MAX_WAIT_MS = 25_000
+const MAX_WAIT_MS = 25_000
 
 const ID = { type: 'string', description: 'The id of a job.' } as const
 
@@ -34,6 +34,8 @@ export const JOB_PARAMS = {
 } as const
 
 type Given<Name extends keyof typeof JOB_PARAMS> = Params<(typeof JOB_PARAMS)[Name]>
+
+export type JobAccess = Pick<JobsView, 'list' | 'output' | 'kill'>
 
 /** Jobs as operators see them. Nothing here consumes output, so a follower takes none away from the job's agent. */
 export class JobsView {

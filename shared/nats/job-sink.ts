@@ -27,16 +27,7 @@ export class NatsJobSink implements JobSink {
   }
 
   onStop(listener: (stop: JobStop) => void): void {
-    this.broker.connection.subscribe(`${this.inbox}.stop`, {
-      callback: (error, message) => {
-        if (error) return
-        try {
-          listener(message.json())
-        } catch {
-          // Not a coordinator's message.
-        }
-      },
-    })
+    this.broker.subscribe(`${this.inbox}.stop`, (message) => listener(message.json()))
   }
 
   async put(key: string, json: string): Promise<number> {

@@ -1,4 +1,4 @@
-import type { JetStreamManager, JetStreamSubscription, JsMsg, NatsError, StreamConfig } from 'nats'
+import type { JetStreamSubscription, JsMsg, NatsError, StreamAPI, StreamConfig } from 'nats'
 import { COORDINATOR_HOME, type JobAddress, type JobRecord, placeOf, RETENTION_MS } from '../jobs/format.ts'
 import type { JobStore, StateChange, Stored } from '../jobs/store.ts'
 import type { JobStop } from '../jobs/types.ts'
@@ -19,7 +19,6 @@ const codeOf = (error: unknown) => (error as NatsError).api_error?.err_code
 
 /** Jobs in one JetStream stream, which keeps the last message of each subject. */
 export class NatsJobStore extends NatsJobSink implements JobStore {
-  private readonly manager: JetStreamManager
   private readonly stream: string
   private subscription: JetStreamSubscription | undefined
   /** Counts attempts to watch, so that one that was overtaken gives way. */
@@ -29,13 +28,8 @@ export class NatsJobStore extends NatsJobSink implements JobStore {
   private readonly waiters = new Set<() => void>()
   private stopFollowing: (() => void) | undefined
 
-  static async open(broker: Broker, host: string): Promise<NatsJobStore> {
-    return new NatsJobStore(broker, host, await broker.connection.jetstreamManager({ checkAPI: false }))
-  }
-
-  private constructor(broker: Broker, host: string, manager: JetStreamManager) {
+  constructor(broker: Broker, host: string) {
     super(broker, COORDINATOR_HOME, host)
-    this.manager = manager
     this.stream = `${broker.namespace}_jobs`
   }
 
@@ -45,7 +39,7 @@ export class NatsJobStore extends NatsJobSink implements JobStore {
 
   async get(key: string): Promise<Stored | undefined> {
     try {
-      const message = await this.manager.streams.getMessage(this.stream, { last_by_subj: this.subject(key) })
+      const message = await (await this.streams()).getMessage(this.stream, { last_by_subj: this.subject(key) })
       return { json: message.string(), revision: message.seq }
     } catch (error) {
       if (codeOf(error) === MESSAGE_NOT_FOUND) return undefined
@@ -54,15 +48,15 @@ export class NatsJobStore extends NatsJobSink implements JobStore {
   }
 
   async remove(job: JobAddress): Promise<void> {
-    await this.manager.streams.purge(this.stream, { filter: this.subject(`*.*.${placeOf(job)}`) })
+    await (await this.streams()).purge(this.stream, { filter: this.subject(`*.*.${placeOf(job)}`) })
   }
 
   async watch(listener: (change: StateChange) => void): Promise<void> {
     await this.subscribe(listener).catch((error: NatsError) => {
       throw new SetupError(
         error.code === '503'
-          ? '"jobs: true" needs JetStream, which this broker or account does not have; start it with "nats-server -js", or remove "jobs"'
-          : `"jobs: true" needs the JetStream stream "${this.stream}", which could not be opened (${error.message}); check the broker's storage limits and this user's permissions`,
+          ? 'background jobs need JetStream, which this broker or account does not have; start it with "nats-server -js", or remove "jobs: true"'
+          : `background jobs need the JetStream stream "${this.stream}", which could not be opened (${error.message}); check the broker's storage limits and this user's permissions`,
       )
     })
     // A restarted broker has forgotten the consumer, and perhaps the stream. The client would take many seconds to notice.
@@ -95,14 +89,17 @@ export class NatsJobStore extends NatsJobSink implements JobStore {
   }
 
   sendStop({ home, host }: JobRecord, stop: JobStop): void {
-    const { connection, namespace, connected } = this.broker
-    if (connected) connection.publish(`${jobInbox(namespace, home, host)}.stop`, JSON.stringify(stop))
+    this.broker.publish(`${jobInbox(this.broker.namespace, home, host)}.stop`, Buffer.from(JSON.stringify(stop)))
   }
 
   close(): void {
     this.watches++
     this.stopFollowing?.()
     this.subscription?.unsubscribe()
+  }
+
+  private async streams(): Promise<StreamAPI> {
+    return (await this.broker.connection.jetstreamManager({ checkAPI: false })).streams
   }
 
   private subject(key: string): string {
@@ -133,7 +130,7 @@ export class NatsJobStore extends NatsJobSink implements JobStore {
   /** One that exists is left as it is, so that an operator can give it replicas or other limits. */
   private async ensureStream(): Promise<void> {
     try {
-      await this.manager.streams.info(this.stream)
+      await (await this.streams()).info(this.stream)
     } catch (error) {
       if (codeOf(error) !== STREAM_NOT_FOUND) throw error
       const config: Partial<StreamConfig> = {
@@ -143,7 +140,7 @@ export class NatsJobStore extends NatsJobSink implements JobStore {
         max_age: natsLibrary().nanos(RETENTION_MS),
         max_bytes: STREAM_BYTES,
       }
-      await this.manager.streams.add(config)
+      await (await this.streams()).add(config)
     }
   }
 }

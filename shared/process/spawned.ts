@@ -18,9 +18,9 @@ export function callMarker(threadMarker: string, ticket?: number): string {
   return ticket === undefined ? `${threadMarker}call.` : `${threadMarker}call.${ticket}.`
 }
 
-/** What a thread's marker becomes while it starts a job. With no `id`, the start of every such marker. */
-export function jobMarker(threadMarker: string, id?: string): string {
-  return id === undefined ? `${threadMarker}job.` : `${threadMarker}job.${tokenOf(id)}.`
+/** The marker of what one job starts. */
+export function jobMarker(threadMarker: string, id: string): string {
+  return `${threadMarker}job.${tokenOf(id)}.`
 }
 
 export interface Owner {

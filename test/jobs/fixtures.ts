@@ -26,9 +26,12 @@ const KINDS = {
   deaf: () => ({ cancel() {}, done: new Promise(() => {}) }),
   spins: () => ({ cancel() { for (;;); }, done: new Promise(() => {}) }),
   child() {
-    const child = spawn('sleep', ['600'])
-    const unread = [String(child.pid)]
-    const done = new Promise((resolve) => child.on('exit', () => resolve({ status: 'killed', detail: 'child gone' })))
+    const unread = []
+    const done = Promise.resolve().then(() => {
+      const child = spawn('sleep', ['600'])
+      unread.push(String(child.pid))
+      return new Promise((resolve) => child.on('exit', () => resolve({ status: 'killed', detail: 'child gone' })))
+    })
     return { cancel() {}, done, readOutput: () => unread.pop() ?? '' }
   },
   throws: () => ({ cancel() {}, done: new Promise(() => setTimeout(() => { throw new Error('stray') }, 100)) }),

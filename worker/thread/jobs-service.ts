@@ -1,14 +1,17 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import type { ToolAgent } from '../../shared/contract/types.ts'
 import type { JobRequest } from '../../shared/jobs/requests.ts'
 import { checkStart, newJobId, RunningJob } from '../../shared/jobs/running-job.ts'
-import type { JobHooks, JobStart, JobStop } from '../../shared/jobs/types.ts'
+import type { JobStart, JobStop } from '../../shared/jobs/types.ts'
 import { JOBS_OFF } from '../../shared/jobs/unavailable.ts'
-import { jobMarker, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
 import { JobRoom } from '../job-room.ts'
 import type { Outbox } from './outbox.ts'
 import type { Requests } from './requests.ts'
 import { currentCall, type ThreadCall } from './thread-call.ts'
 import { inert } from './tools-service.ts'
+
+/** The job on whose behalf the current code runs. The processes that it starts are the job's, and not a call's. */
+export const currentJob = new AsyncLocalStorage<{ id: string; isLive: boolean }>()
 
 type Caller = Pick<ToolAgent, 'id'> | undefined
 
@@ -44,13 +47,19 @@ export class ThreadJobs {
       )
     }
     const id = newJobId(spec.kind)
+    const context = { id, isLive: true }
     let job: RunningJob
     try {
-      job = new RunningJob(id, spec, runMarked(id, spec), { agent, callId }, (event) => {
-        if (event.type === 'ended') this.running.delete(id)
+      const hooks = currentJob.run(context, () => spec.run())
+      job = new RunningJob(id, spec, hooks, { agent, callId }, (event) => {
+        if (event.type === 'ended') {
+          context.isLive = false
+          this.running.delete(id)
+        }
         this.outbox.post({ type: 'job', event })
       })
     } catch (error) {
+      context.isLive = false
       room.giveBack()
       throw error
     }
@@ -120,15 +129,4 @@ function runningCall(method: string): ThreadCall {
   const call = currentCall.getStore()
   if (!call || call.ended) throw new Error(`on a worker, jobs.${method}() can only be called from a tool's execute`)
   return call
-}
-
-/** The processes that `run` starts carry the job's marker, which tells them from those of the thread's calls. */
-function runMarked(id: string, spec: JobStart): JobHooks {
-  const marker = process.env[OWNER_VARIABLE]!
-  process.env[OWNER_VARIABLE] = jobMarker(marker, id)
-  try {
-    return spec.run()
-  } finally {
-    process.env[OWNER_VARIABLE] = marker
-  }
 }

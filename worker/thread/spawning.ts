@@ -1,6 +1,7 @@
 import childProcess from 'node:child_process'
 import { syncBuiltinESMExports } from 'node:module'
 import { callMarker, jobMarker, OWNER_VARIABLE } from '../../shared/process/spawned.ts'
+import { currentJob } from './jobs-service.ts'
 import type { Outbox } from './outbox.ts'
 import type { Runner } from './runner.ts'
 import { currentCall } from './thread-call.ts'
@@ -15,8 +16,8 @@ export function markSpawnedProcesses(threadMarker: string, runner: Runner, outbo
   process.env[OWNER_VARIABLE] = threadMarker
 
   function marker(): string {
-    const ambient = process.env[OWNER_VARIABLE]
-    if (ambient?.startsWith(jobMarker(threadMarker))) return ambient
+    const job = currentJob.getStore()
+    if (job?.isLive) return jobMarker(threadMarker, job.id)
     const origin = currentCall.getStore()
     // A queue inside a library can run one call's work in the context of an earlier call.
     const call = origin && !origin.ended ? origin : (runner.dedicated ?? origin)

@@ -1,4 +1,5 @@
 import type { ConfigSource } from '../../fleet.ts'
+import type { JobAccess } from '../../jobs/view.ts'
 import type { OperationName, ParamsOf, ResultOf } from '../catalog.ts'
 import type { WatchParams } from '../live/watch.ts'
 import type { LogList, WithWarnings } from '../types.ts'
@@ -15,6 +16,8 @@ export interface Operator {
   ask<Name extends OperationName>(name: Name, params?: ParamsOf<Name>): Promise<WithWarnings<ResultOf<Name>>>
   /** Hands over log lines as they are written, until `signal` fires. */
   followLogs(params: Omit<WatchParams, 'topics'>, take: (batch: LogList) => void, signal: AbortSignal): Promise<void>
+  /** Over NATS they are read from JetStream, so no coordinator need be running. */
+  jobs(): Promise<JobAccess>
   close(): Promise<void>
 }
 

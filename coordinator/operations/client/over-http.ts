@@ -1,6 +1,7 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream'
 import { SetupError } from '../../../shared/setup-error.ts'
 import type { ErrorBody } from '../../doors/http/types.ts'
+import type { JobAccess } from '../../jobs/view.ts'
 import { type OperationName, operationNamed, type ParamsOf, type ResultOf } from '../catalog.ts'
 import type { WatchParams } from '../live/watch.ts'
 import { checkedParams } from '../operation.ts'
@@ -42,6 +43,21 @@ export class HttpOperator implements Operator {
     }
     if (!signal.aborted)
       throw new SetupError(`${this.base} ended the stream: it is stopping, or the token has changed.`)
+  }
+
+  async jobs(): Promise<JobAccess> {
+    const route =
+      <Answer>(method: string, path: string) =>
+      async (params: object) => {
+        const { waitMs = 0 } = params as { waitMs?: number }
+        const response = await this.request(method, path, params, AbortSignal.timeout(TIMEOUT_MS + waitMs))
+        return (await response.json()) as Answer
+      }
+    return {
+      list: route('GET', '/v1/jobs'),
+      output: route('GET', '/v1/jobs/{id}/output'),
+      kill: route('POST', '/v1/jobs/{id}/kill'),
+    }
   }
 
   async close(): Promise<void> {}

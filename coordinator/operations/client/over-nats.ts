@@ -2,12 +2,16 @@ import { once } from 'node:events'
 import { hostname } from 'node:os'
 import { loadConfig } from '../../../shared/config/load.ts'
 import { newBootId } from '../../../shared/ids.ts'
+import { localUser } from '../../../shared/local-user.ts'
 import { Broker } from '../../../shared/nats/broker.ts'
+import { NatsJobStore } from '../../../shared/nats/job-store.ts'
 import { OperationsBus } from '../../../shared/nats/operations.ts'
 import { callRoll, type WorkerReport } from '../../../shared/nats/roll-call.ts'
 import { SetupError } from '../../../shared/setup-error.ts'
 import { createHost } from '../../../shared/wire/host.ts'
 import type { ConfigSource } from '../../fleet.ts'
+import { JobBoard } from '../../jobs/board.ts'
+import { type JobAccess, JobsView } from '../../jobs/view.ts'
 import { type OperationName, operationNamed, type ParamsOf, type ResultOf } from '../catalog.ts'
 import { WATCH_PARAMS, type WatchParams } from '../live/watch.ts'
 import { type Asker, checkedParams, mergeAnswers } from '../operation.ts'
@@ -21,7 +25,8 @@ const NO_COORDINATOR = 'No coordinator answered. If one is running, check that i
 export class NatsOperator implements Operator {
   private readonly bus: OperationsBus
   private readonly peers: Peers
-  private readonly asker: Asker = { name: `an operator on ${hostname()}` }
+  private readonly asker: Asker = { name: `operator:${localUser()}@${hostname()}` }
+  private readonly boards: JobBoard[] = []
 
   static async connect(source: ConfigSource): Promise<NatsOperator> {
     const { nats, namespace, limits, file } = await loadConfig(source, 'operator')
@@ -68,7 +73,15 @@ export class NatsOperator implements Operator {
     unwatch()
   }
 
+  async jobs(): Promise<JobAccess> {
+    const board = new JobBoard(new NatsJobStore(this.bus.broker, newBootId()))
+    this.boards.push(board)
+    await board.open()
+    return new JobsView(board, this.asker)
+  }
+
   close(): Promise<void> {
+    for (const board of this.boards) board.close()
     this.peers.close()
     return this.bus.broker.close()
   }

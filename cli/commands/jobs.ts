@@ -1,0 +1,83 @@
+import type { JobAccess, JobSummary } from '../../coordinator/index.ts'
+import { printable } from '../../shared/printable.ts'
+import { SetupError } from '../../shared/setup-error.ts'
+import { type OperatorOptions, withOperator } from '../operator/with-operator.ts'
+import { note, print, printJson } from '../output.ts'
+import { EXIT } from '../run.ts'
+import { duration, oneLine, printTable } from '../table.ts'
+
+const FOLLOW_WAIT_MS = 10_000
+const MAX_LABEL_LENGTH = 60
+
+interface Options extends OperatorOptions {
+  agent?: string
+  limit?: number
+  reason?: string
+}
+
+export async function run(
+  options: Options,
+  action: 'list' | 'follow' | 'kill',
+  id: string | undefined,
+): Promise<number> {
+  if (action === 'list' && id !== undefined) throw new SetupError('"jobs list" takes no id. Try "jobs follow".')
+  if (action !== 'list' && !id)
+    throw new SetupError(`Give the id of the job to ${action}. "toolfleet jobs" lists them.`)
+  return withOperator(options, async (operator) => {
+    const jobs = await operator.jobs()
+    if (action === 'follow') return follow(jobs, options, id)
+    await (action === 'kill' ? kill(jobs, options, id) : list(jobs, options))
+    return EXIT.ok
+  })
+}
+
+const statusOf = ({ status, detail }: JobSummary) => (detail ? `${status} (${oneLine(detail)})` : status)
+
+async function list(access: JobAccess, { json, agent, limit }: Options): Promise<void> {
+  const { jobs, total } = await access.list({ agent, limit })
+  if (json) return printJson({ jobs, total })
+  if (total === 0) return note('No jobs.')
+  printTable(jobs, {
+    JOB: (job) => job.id,
+    AGENT: (job) => job.agent,
+    POOL: (job) => job.pool,
+    STATUS: statusOf,
+    TIME: (job) => duration(Math.max(0, (job.finishedAt ?? Date.now()) - job.startedAt)),
+    LABEL: ({ label }) => (label.length > MAX_LABEL_LENGTH ? `${label.slice(0, MAX_LABEL_LENGTH)}…` : label),
+  })
+  if (total > jobs.length) note(`${total - jobs.length} more. Raise --limit to see them.`)
+}
+
+async function kill(jobs: JobAccess, { json, reason }: Options, id: string | undefined): Promise<void> {
+  const { outcome, job } = await jobs.kill({ id, reason })
+  if (json) printJson({ outcome, job })
+  else if (outcome === 'already-finished') print(`Job ${oneLine(job.id)} had already finished: ${statusOf(job)}.`)
+  else print(`Job ${oneLine(job.id)} is stopping.`)
+}
+
+async function follow(jobs: JobAccess, { json }: Options, id: string | undefined): Promise<number> {
+  let hasReader = true
+  process.stdout.once('error', () => (hasReader = false))
+  let unfinished = ''
+  for (let from = 0; ; ) {
+    const output = await jobs.output({ id, from, waitMs: FOLLOW_WAIT_MS })
+    const { text, dropped, next, job } = output
+    const hasEnded = job.finishedAt !== undefined
+    from = next
+    if (!json && dropped > 0) note(`warning: ${dropped} characters of output are no longer kept.`)
+    const shown = unfinished + text
+    // Half of a line end, or of a character, would be printed as something else.
+    unfinished = hasEnded ? '' : (/[\r\uD800-\uDBFF]$/.exec(shown.slice(-1))?.[0] ?? '')
+    if (!json) await write(shown.slice(0, shown.length - unfinished.length))
+    else if (text !== '' || hasEnded) await write(`${JSON.stringify(output)}\n`)
+    if (!hasReader) return EXIT.ok
+    if (!hasEnded) continue
+    if (!json) note(`Job ${oneLine(job.id)} has ended: ${statusOf(job)}.`)
+    return job.status === 'completed' ? EXIT.ok : EXIT.failed
+  }
+}
+
+/** Waits for a slow reader, so that output does not pile up here. */
+function write(text: string): Promise<unknown> {
+  return new Promise((resolve) => process.stdout.write(printable(text), resolve))
+}
