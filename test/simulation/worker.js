@@ -58,7 +58,8 @@ export class Worker extends Process {
   kill(reported = false) {
     for (const run of this.runs.values()) run.record.running--
     this.runs.clear()
-    if (reported) this.link.send(EVERYONE, encodeFrame({ type: 'gone', from: this.id, reason: 'it was killed' }))
+    if (reported)
+      this.link.send(EVERYONE, encodeFrame({ type: 'gone', from: this.id, reason: 'it was killed', crashed: false }))
     super.kill()
   }
 

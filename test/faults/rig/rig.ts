@@ -40,6 +40,9 @@ export const outcome = (result) => (result.isError ? (result.error.info?.code ??
 
 export const numbered = (prefix: string, count: number) => Array.from({ length: count }, (_, n) => `${prefix}${n}`)
 
+export const tally = (values) =>
+  values.reduce((counts, value) => ({ ...counts, [value]: (counts[value] ?? 0) + 1 }), {})
+
 /** The workers that a coordinator is ready to send calls to. */
 export const workersOf = (fleet) =>
   [...fleet.pools.all[0].workers.values()].filter((worker) => worker.credit.offer && !worker.isDraining)
