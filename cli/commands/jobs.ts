@@ -23,8 +23,7 @@ export async function run(
   if (action === 'list' && id !== undefined) throw new SetupError('"jobs list" takes no id. Try "jobs follow".')
   if (action !== 'list' && !id)
     throw new SetupError(`Give the id of the job to ${action}. "toolfleet jobs" lists them.`)
-  return withOperator(options, async (operator) => {
-    const jobs = await operator.jobs()
+  return withOperator(options, async ({ jobs }) => {
     if (action === 'follow') return follow(jobs, options, id)
     await (action === 'kill' ? kill(jobs, options, id) : list(jobs, options))
     return EXIT.ok

@@ -1,3 +1,4 @@
+import type { Fleet } from '../fleet.ts'
 import { type Asker, owns } from '../operations/operation.ts'
 import { type Params, RequestError } from '../operations/params.ts'
 import type { JobKilled, JobList, JobOutput, JobSummary } from '../operations/types.ts'
@@ -41,8 +42,10 @@ export type JobAccess = Pick<JobsView, 'list' | 'output' | 'kill'>
 export class JobsView {
   private readonly board: JobBoard
   private readonly asker: Asker
+  private readonly onKill: ((id: string) => void) | undefined
 
-  constructor(board: JobBoard, asker: Asker) {
+  constructor(board: JobBoard, asker: Asker, onKill?: (id: string) => void) {
+    this.onKill = onKill
     this.board = board
     this.asker = asker
   }
@@ -68,6 +71,7 @@ export class JobsView {
     await this.sync()
     const job = await this.find(id)
     const { isLive } = job
+    if (isLive) this.onKill?.(job.record.id)
     if (isLive) await this.board.stop(job, reason).catch(unavailable)
     return { outcome: isLive ? 'cancellation-requested' : 'already-finished', job: summarise(job) }
   }
@@ -82,6 +86,13 @@ export class JobsView {
     if (job && owns(this.asker, job.record.owner)) return job
     throw new RequestError(404, `No job has the id ${JSON.stringify(id)}.`)
   }
+}
+
+/** Its kills go to the coordinator's audit log. */
+export function viewOf(fleet: Fleet, asker: Asker): JobsView {
+  const jobs = fleet.ctx.jobs.backend
+  if (!jobs) throw new RequestError(404, 'Background jobs are off. Set "jobs: true" in the config.')
+  return new JobsView(jobs.board, asker, (job) => fleet.telemetry.audit?.record('job-killed', { job, by: asker.name }))
 }
 
 export function listJobs(board: JobBoard, params: Given<'list'>, asker: Asker): JobList {

@@ -4,7 +4,7 @@ import { serveHttp, TOKENS, tokenOf } from '../approvals/fixtures.ts'
 import { startBroker } from '../support/broker.ts'
 import { onCleanup } from '../support/cleanup.ts'
 import { runCli, spawnCli } from '../support/cli.ts'
-import { jobsProject } from './fixtures.ts'
+import { coordinate, jobsProject } from './fixtures.ts'
 
 test('with no coordinator running, the job of toolfleet call is listed, followed and killed', async () => {
   const project = jobsProject({ nats: (await startBroker({ jetstream: true })).url })
@@ -25,6 +25,24 @@ test('with no coordinator running, the job of toolfleet call is listed, followed
     stdout: 'a\r\n\\u001b[2J😀\n',
     stderr: `Job ${jobId} has ended: killed (enough).\n`,
   })
+})
+
+test('an operator with no rights to JetStream reaches jobs through a coordinator, which audits the kill', async () => {
+  const config = `authorization { users: [
+    { user: fleet, password: secret }
+    { user: operator, password: secret, permissions: { publish: "toolfleet.ops.>", subscribe: "toolfleet.ops.>" } }
+  ] }`
+  const { url: servers } = await startBroker({ jetstream: true, config })
+  const as = (user) => ({ servers, user, password: 'secret' })
+  const project = jobsProject({ nats: as('fleet'), pool: { embedded: true }, audit: { file: 'audit.jsonl' } })
+  const { jobId } = await (await coordinate(project.config)).value('start', { pieces: ['hello\n'] })
+  const at = { cwd: jobsProject({ nats: as('operator') }).directory, env: { USER: 'dana' } }
+
+  const follower = spawnCli(['jobs', 'follow', jobId], at)
+  await follower.waitForLine('hello')
+  expect(await runCli(['jobs', 'kill', jobId], at)).toMatchObject({ code: 0, stderr: '' })
+  expect((await follower.exited).stderr).toContain('killed (killed by operator:dana@')
+  expect(project.read('audit.jsonl')).toMatch(/"event":"job-killed".*"by":"operator:dana@/)
 })
 
 test('toolfleet jobs goes through a server with --url', async () => {

@@ -16,8 +16,7 @@ export interface Operator {
   ask<Name extends OperationName>(name: Name, params?: ParamsOf<Name>): Promise<WithWarnings<ResultOf<Name>>>
   /** Hands over log lines as they are written, until `signal` fires. */
   followLogs(params: Omit<WatchParams, 'topics'>, take: (batch: LogList) => void, signal: AbortSignal): Promise<void>
-  /** Over NATS they are read from JetStream, so no coordinator need be running. */
-  jobs(): Promise<JobAccess>
+  readonly jobs: JobAccess
   close(): Promise<void>
 }
 

@@ -45,7 +45,7 @@ export class HttpOperator implements Operator {
       throw new SetupError(`${this.base} ended the stream: it is stopping, or the token has changed.`)
   }
 
-  async jobs(): Promise<JobAccess> {
+  get jobs(): JobAccess {
     const route =
       <Answer>(method: string, path: string) =>
       async (params: object) => {

@@ -4,29 +4,27 @@ import { loadConfig } from '../../../shared/config/load.ts'
 import { newBootId } from '../../../shared/ids.ts'
 import { localUser } from '../../../shared/local-user.ts'
 import { Broker } from '../../../shared/nats/broker.ts'
-import { NatsJobStore } from '../../../shared/nats/job-store.ts'
 import { OperationsBus } from '../../../shared/nats/operations.ts'
 import { callRoll, type WorkerReport } from '../../../shared/nats/roll-call.ts'
 import { SetupError } from '../../../shared/setup-error.ts'
 import { createHost } from '../../../shared/wire/host.ts'
 import type { ConfigSource } from '../../fleet.ts'
-import { JobBoard } from '../../jobs/board.ts'
-import { type JobAccess, JobsView } from '../../jobs/view.ts'
 import { type OperationName, operationNamed, type ParamsOf, type ResultOf } from '../catalog.ts'
 import { WATCH_PARAMS, type WatchParams } from '../live/watch.ts'
 import { type Asker, checkedParams, mergeAnswers } from '../operation.ts'
 import { readParams } from '../params.ts'
 import { Peers } from '../remote/peers.ts'
 import type { LogList, WithWarnings, WorkerList } from '../types.ts'
+import { JobsOverNats } from './jobs-over-nats.ts'
 import type { Operator } from './operator.ts'
 
 const NO_COORDINATOR = 'No coordinator answered. If one is running, check that it has the same "nats" and "namespace".'
 
 export class NatsOperator implements Operator {
+  readonly jobs: JobsOverNats
   private readonly bus: OperationsBus
   private readonly peers: Peers
   private readonly asker: Asker = { name: `operator:${localUser()}@${hostname()}` }
-  private readonly boards: JobBoard[] = []
 
   static async connect(source: ConfigSource): Promise<NatsOperator> {
     const { nats, namespace, limits, file } = await loadConfig(source, 'operator')
@@ -51,6 +49,7 @@ export class NatsOperator implements Operator {
   private constructor(bus: OperationsBus) {
     this.bus = bus
     this.peers = new Peers(bus)
+    this.jobs = new JobsOverNats(bus.broker, this.peers, this.asker)
   }
 
   async ask<Name extends OperationName>(name: Name, given: ParamsOf<Name> = {}): Promise<WithWarnings<ResultOf<Name>>> {
@@ -73,15 +72,8 @@ export class NatsOperator implements Operator {
     unwatch()
   }
 
-  async jobs(): Promise<JobAccess> {
-    const board = new JobBoard(new NatsJobStore(this.bus.broker, newBootId()))
-    this.boards.push(board)
-    await board.open()
-    return new JobsView(board, this.asker)
-  }
-
   close(): Promise<void> {
-    for (const board of this.boards) board.close()
+    this.jobs.close()
     this.peers.close()
     return this.bus.broker.close()
   }

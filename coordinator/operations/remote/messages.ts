@@ -8,7 +8,7 @@ export interface Question {
   version: number
   /** Numbers an asker's questions. Asking for a watch again under its number renews it. */
   number: number
-  /** An operation's name, `watch` or `unwatch`. */
+  /** An operation's name, `jobs`, `watch` or `unwatch`. */
   name: string
   params: object
   asker: Asker

@@ -1,5 +1,6 @@
 import type { OperationsBus } from '../../../shared/nats/operations.ts'
 import type { Fleet } from '../../fleet.ts'
+import { answerAboutJobs } from '../../jobs/remote.ts'
 import { operationNamed } from '../catalog.ts'
 import { WATCH_PARAMS, Watch } from '../live/watch.ts'
 import { checkedParams } from '../operation.ts'
@@ -26,6 +27,7 @@ export class Responder {
       if (version !== VERSION) throw new Error(`it speaks version ${VERSION} of the operations, not ${version}`)
       if (name === 'watch') return this.watch(`${from} ${number}`, question, (answer) => reply({ answer }))
       if (name === 'unwatch') return this.unwatch(`${from} ${number}`)
+      if (name === 'jobs') return reply({ answer: await answerAboutJobs(this.fleet, question.params, asker) })
       const operation = operationNamed(name)
       if (!operation) throw new Error(`it has no operation ${JSON.stringify(name)}; upgrade it`)
       const params = checkedParams(operation, question.params)

@@ -1,4 +1,4 @@
-import { JOB_PARAMS, JobsView } from '../../../jobs/view.ts'
+import { JOB_PARAMS, viewOf } from '../../../jobs/view.ts'
 import { RequestError, readParams } from '../../../operations/params.ts'
 import type { Exchange } from '../exchange.ts'
 import type { Route } from '../route.ts'
@@ -8,11 +8,7 @@ import { givenParams } from './operations.ts'
 
 const UNKNOWN = { 404: 'There is no job with that id that the token may see.' }
 
-function viewFor({ door, principal }: Exchange): JobsView {
-  const jobs = door.fleet.ctx.jobs.backend
-  if (!jobs) throw new RequestError(404, 'Background jobs are off. Set "jobs: true" in the config.')
-  return new JobsView(jobs.board, principal.asker)
-}
+const viewFor = ({ door, principal }: Exchange) => viewOf(door.fleet, principal.asker)
 
 export const jobRoutes: Route[] = [
   {
@@ -57,14 +53,6 @@ export const jobRoutes: Route[] = [
     summary: 'Kill a background job',
     params: JOB_PARAMS.kill,
     statuses: UNKNOWN,
-    async handle(exchange) {
-      const params = readParams(JOB_PARAMS.kill, await givenParams(exchange))
-      const killed = await viewFor(exchange).kill(params)
-      if (killed.outcome === 'cancellation-requested') {
-        const by = exchange.principal.asker.name
-        exchange.door.fleet.telemetry.audit?.record('job-killed', { job: killed.job.id, by })
-      }
-      return killed
-    },
+    handle: async (exchange) => viewFor(exchange).kill(readParams(JOB_PARAMS.kill, await givenParams(exchange))),
   },
 ]
