@@ -5,11 +5,14 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { Ajv } from 'ajv'
 import standaloneCode from 'ajv/dist/standalone/index.js'
+import { buildConsole } from './build-console.js'
 
 process.chdir(join(import.meta.dirname, '..'))
 
 const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc')
 const { status } = spawnSync(process.execPath, [tsc], { stdio: 'inherit' })
+
+await buildConsole()
 
 const { CONFIG_SCHEMA } = await import('../dist/shared/config/schema.js')
 const schema = JSON.parse(JSON.stringify(CONFIG_SCHEMA))

@@ -23,6 +23,8 @@ export function keepHistory(fleet: Fleet): void {
 
 class History {
   readonly logs = new Ring<{ line: LogLine; bytes: number }>(10_000, 8 * MIB)
+  /** Those lately listed to an operator, who may open one after a busy fleet has long replaced it. */
+  readonly listed = new Ring<CallRecord>(2000, 16 * MIB)
   readonly seconds: Second[] = []
   /** Failed and slow calls are kept apart, or a busy fleet's quick successes would push them out at once. */
   private readonly notable = new Ring<CallRecord>(1000, 16 * MIB)

@@ -35,6 +35,7 @@ export const PATTERNS = {
   notBlank: '\\S',
   subjectToken: '^[A-Za-z0-9_-]{1,64}$',
   plainName: '^[A-Za-z0-9_.-]{1,64}$',
+  traceUrl: '^https?://\\S*\\{traceId\\}',
   variableName: '^[^=\\s]+$',
 }
 
@@ -168,6 +169,7 @@ const http = section<HttpOptions>(
     port: integer('Default 7070; 0 picks a free port.', 0, 65_535),
     host: text('Address to listen on. Default 127.0.0.1.'),
     allowedHosts: list('Host headers that are accepted.'),
+    traceUrl: { ...text("The console's link to a trace, with {traceId} for its id."), pattern: PATTERNS.traceUrl },
     tokens: list('Who may call.', token),
   },
   { description: 'Settings of `toolfleet serve`.' },

@@ -104,6 +104,8 @@ export interface HttpOptions {
   /** Default 127.0.0.1. */
   host?: string
   allowedHosts?: string[]
+  /** Where the console links a call's trace to. `{traceId}` stands for its id. */
+  traceUrl?: string
   tokens?: HttpToken[]
 }
 

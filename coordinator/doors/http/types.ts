@@ -24,6 +24,8 @@ export interface Identity {
   operator: boolean
   delegate: boolean
   coordinator: string
+  /** `http.traceUrl`, for operators. */
+  traceUrl?: string
 }
 
 /** Any refusal that is not a tool call's result. */

@@ -17,8 +17,7 @@ export function liveCalls(fleet: Fleet, matches: Matcher): Call[] {
   return fleet.pipeline.live.list().filter((call) => matchesCall(matches, call))
 }
 
-function endedCalls(fleet: Fleet, matches: Matcher): CallRecord[] {
-  const kept = historyOf(fleet)?.calls() ?? []
+function endedCalls(fleet: Fleet, matches: Matcher, kept = historyOf(fleet)?.calls() ?? []): CallRecord[] {
   return kept.filter(({ callId, tool, agent, worker }) => matches(callId, tool, agent?.id, worker))
 }
 
@@ -63,6 +62,8 @@ export const listCalls = defineOperation({
       (record) => fits(record, record.stage, record.totalMs) && (outcome ?? record.outcome) === record.outcome,
     )
     const records = [...running.slice(0, limit).map((call) => new CallRecord(call)), ...ended].slice(0, limit)
+    if (asker.owner === undefined)
+      for (const record of records) if (record.outcome) historyOf(fleet)?.listed.push(record)
     return { calls: records.map((record) => summarise(record, fleet.id)), total: running.length + ended.length }
   },
   merge: (lists, { limit }) => mergeLists(lists, limit),
@@ -76,7 +77,9 @@ export const getCall = defineOperation({
   run(fleet, params, asker): CallDetail | undefined {
     const matches = matcherFor(params, asker)
     const [call] = liveCalls(fleet, matches)
-    const record = call ? new CallRecord(call).withParts(call) : endedCalls(fleet, matches)[0]
+    const record = call
+      ? new CallRecord(call).withParts(call)
+      : (endedCalls(fleet, matches)[0] ?? endedCalls(fleet, matches, historyOf(fleet)?.listed.list() ?? []).at(-1))
     if (!record) return undefined
     const ofThisCall = matcherFor({ id: record.callId, agent: record.agent?.id }, asker)
     return detail(fleet, record, recentLogs(fleet, ofThisCall, LOGS_PER_CALL))

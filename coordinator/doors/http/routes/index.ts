@@ -1,5 +1,6 @@
 import type { Route } from '../route.ts'
 import { callTool } from './call.ts'
+import { consoleRoutes } from './console.ts'
 import { jobRoutes } from './jobs.ts'
 import { mcp } from './mcp.ts'
 import { openApi } from './openapi.ts'
@@ -21,4 +22,5 @@ export const ROUTES: Route[] = [
   openApi,
   health,
   readiness,
+  ...consoleRoutes,
 ]

@@ -34,6 +34,7 @@ export const identity: Route = {
     operator,
     delegate,
     coordinator: fleet.id,
+    traceUrl: operator ? fleet.config.http?.traceUrl : undefined,
   }),
 }
 

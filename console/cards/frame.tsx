@@ -1,0 +1,43 @@
+import type { ComponentChildren } from 'preact'
+import { Icon, type IconName } from '../ui/icon.tsx'
+import { useLongText } from '../ui/long.tsx'
+import { visible } from '../ui/text.ts'
+
+interface FrameProps {
+  kind: string
+  icon: IconName
+  title: unknown
+  /** Beside the title: an exit code, a count. */
+  summary?: ComponentChildren
+  children?: ComponentChildren
+}
+
+export function Frame({ kind, icon, title, summary, children }: FrameProps) {
+  const [shown, more] = useLongText(visible(title))
+  return (
+    <article class="card" data-card={kind}>
+      <header>
+        <Icon name={icon} />
+        <div class="card-title">
+          {shown}
+          {more}
+        </div>
+        {summary}
+      </header>
+      {children}
+    </article>
+  )
+}
+
+export function NumberedLine({ number, text }: { number: unknown; text: unknown }) {
+  const [shown, more] = useLongText(visible(text))
+  return (
+    <div class="line">
+      <span class="gutter">{visible(number)}</span>
+      <span class="code">
+        {shown}
+        {more}
+      </span>
+    </div>
+  )
+}

@@ -1,0 +1,58 @@
+import { useEffect, useState } from 'preact/hooks'
+import type { StatsList, StatsSample, WorkerList } from '../../coordinator/doors/http/types.ts'
+import type { ApiError } from './client.ts'
+import { useIsVisible } from './hooks.ts'
+import { useSession } from './session.ts'
+
+const KEPT_MS = 300_000
+/** Events come every second. */
+const SILENCE_MS = 6000
+
+export interface Live {
+  connection: 'connecting' | 'live' | 'lost'
+  /** Why it was lost. */
+  error?: ApiError
+  /** Oldest first. */
+  samples: StatsSample[]
+  workers?: WorkerList
+}
+
+/** `fresh` replaces what was known of its own stretch of time. */
+function withSamples(known: StatsSample[], fresh: StatsSample[]): StatsSample[] {
+  if (fresh.length === 0) return known
+  const before = known.filter(({ time }) => time < fresh[0]!.time)
+  const after = known.filter(({ time }) => time > fresh.at(-1)!.time)
+  const all = [...before, ...fresh, ...after]
+  return all.filter(({ time }) => time > all.at(-1)!.time - KEPT_MS)
+}
+
+/** The fleet's rates and workers. A hidden tab lets go of its stream, since a browser allows a site only six. */
+export function useLive(): Live {
+  const { client } = useSession()
+  const isVisible = useIsVisible()
+  const [live, setLive] = useState<Live>({ connection: 'connecting', samples: [] })
+
+  useEffect(() => {
+    if (!isVisible) return undefined
+    const addSamples = (fresh: StatsSample[]) =>
+      setLive((last) => ({ ...last, samples: withSamples(last.samples, fresh) }))
+    return client.follow({
+      path: 'v1/events?topics=stats,workers',
+      silenceMs: SILENCE_MS,
+      onOpen() {
+        setLive((last) => ({ ...last, connection: 'live', error: undefined }))
+        // Without the past, the plots simply start from now.
+        client.json<StatsList>('v1/stats').then(
+          ({ samples }) => addSamples(samples),
+          () => {},
+        )
+      },
+      onEvent(name, data) {
+        if (name === 'stats') addSamples([data as StatsSample])
+        if (name === 'workers') setLive((last) => ({ ...last, workers: data as WorkerList }))
+      },
+      onLost: (error) => setLive((last) => ({ ...last, connection: 'lost', error })),
+    })
+  }, [client, isVisible])
+  return live
+}

@@ -1,0 +1,141 @@
+import type { ComponentChildren } from 'preact'
+import { useEffect, useErrorBoundary, useRef } from 'preact/hooks'
+import { type Live, useLive } from '../data/live.ts'
+import { useSession } from '../data/session.ts'
+import { ApprovalsPage, useApprovals } from '../approvals/page.tsx'
+import { CallsPage } from '../calls/page.tsx'
+import { JobsPage } from '../jobs/page.tsx'
+import { LogsPage } from '../logs/page.tsx'
+import { OverviewPage } from '../overview/page.tsx'
+import { hrefOf, useRoute } from '../route.ts'
+import { ToolsPage } from '../tools/page.tsx'
+import { Badge, Status } from '../ui/badge.tsx'
+import { formatClock } from '../ui/format.ts'
+import { Icon } from '../ui/icon.tsx'
+import { Notice, Page, Problem } from '../ui/layout.tsx'
+import { WorkersPage } from '../workers/page.tsx'
+import type { Theme } from './theme.ts'
+
+const PAGES = {
+  overview: 'Overview',
+  calls: 'Calls',
+  approvals: 'Approvals',
+  jobs: 'Jobs',
+  logs: 'Logs',
+  workers: 'Workers',
+  tools: 'Tools',
+}
+type PageName = keyof typeof PAGES
+
+const CONNECTIONS = {
+  connecting: <Status tone="neutral">Connecting</Status>,
+  live: <Status tone="good">Live</Status>,
+  lost: <Status tone="bad">Offline</Status>,
+}
+
+export function Brand() {
+  return (
+    <div class="brand">
+      <img src="console/icon.svg" width={22} height={22} alt="" />
+      toolfleet
+    </div>
+  )
+}
+
+export function Shell(props: { theme: Theme; onToggleTheme(): void; onSignOut(): void }) {
+  const route = useRoute()
+  const live = useLive()
+  const approvals = useApprovals()
+  const { identity } = useSession()
+  const main = useRef<HTMLElement>(null)
+  const page = (Object.hasOwn(PAGES, route.page) ? route.page : 'overview') as PageName
+  const waiting = approvals.data?.total ?? 0
+  const themeLabel = `Switch to the ${props.theme === 'dark' ? 'light' : 'dark'} theme`
+
+  useEffect(() => {
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ''}${PAGES[page]} · toolfleet`
+  }, [page, waiting])
+  useEffect(() => {
+    addEventListener('keydown', closeOnEscape)
+    return () => removeEventListener('keydown', closeOnEscape)
+  }, [])
+
+  const views: Record<PageName, ComponentChildren> = {
+    overview: <OverviewPage live={live} waiting={waiting} theme={props.theme} />,
+    calls: <CallsPage route={route} />,
+    approvals: <ApprovalsPage route={route} pending={approvals} />,
+    jobs: <JobsPage route={route} />,
+    logs: <LogsPage route={route} />,
+    workers: <WorkersPage list={live.workers} />,
+    tools: <ToolsPage route={route} />,
+  }
+  return (
+    <div class="shell">
+      <button type="button" class="skip" onClick={() => main.current!.focus()}>
+        Skip to content
+      </button>
+      <div class="sidebar">
+        <Brand />
+        <nav aria-label="Pages">
+          {(Object.keys(PAGES) as PageName[]).map((name) => (
+            <a href={hrefOf({ page: name })} aria-current={name === page ? 'page' : undefined}>
+              <Icon name={name} />
+              <span class="grow">{PAGES[name]}</span>
+              {name === 'approvals' && waiting > 0 && <Badge tone="warn">{waiting}</Badge>}
+            </a>
+          ))}
+        </nav>
+        <footer>
+          <span class="grow" role="status" aria-label="Connection">
+            {CONNECTIONS[live.connection]}
+          </span>
+          <button type="button" class="quiet" aria-label={themeLabel} title={themeLabel} onClick={props.onToggleTheme}>
+            <Icon name="theme" />
+          </button>
+          <button
+            type="button"
+            class="quiet"
+            aria-label="Sign out"
+            title={`Sign out of ${identity.agent}`}
+            onClick={props.onSignOut}
+          >
+            <Icon name="leave" />
+          </button>
+        </footer>
+      </div>
+      <main ref={main} tabIndex={-1}>
+        {live.connection === 'lost' && <Disconnected live={live} />}
+        <div class="split">
+          <Contained key={page}>{views[page]}</Contained>
+        </div>
+      </main>
+    </div>
+  )
+}
+
+function Disconnected({ live: { samples, error } }: { live: Live }) {
+  const last = samples.at(-1)
+  return (
+    <Notice tone="warn">
+      <strong>Disconnected from the coordinator.</strong> {error?.status ? `${error.message} ` : ''}
+      Reconnecting{last ? `; what you see is from ${formatClock(last.time)}.` : '.'}
+    </Notice>
+  )
+}
+
+/** A page that cannot be drawn leaves the others usable. */
+function Contained({ children }: { children: ComponentChildren }) {
+  const [error] = useErrorBoundary() as [Error | undefined, unknown]
+  if (!error) return <>{children}</>
+  return (
+    <Page title="This page could not be drawn">
+      <Problem error={error} />
+    </Page>
+  )
+}
+
+function closeOnEscape(event: KeyboardEvent) {
+  // In a field, Escape belongs to the field: closing the panel would throw away what was typed.
+  if (event.key !== 'Escape' || (event.target as Element).matches('input, textarea, select')) return
+  document.querySelector<HTMLElement>('[data-close]')?.click()
+}

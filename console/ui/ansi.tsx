@@ -1,0 +1,24 @@
+import Anser from 'anser'
+import { useMemo } from 'preact/hooks'
+import { visible } from './text.ts'
+
+/** Titles and hyperlinks, which a terminal does not print. */
+const SYSTEM_COMMAND = /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)/g
+const NAMED_COLOUR = /^ansi-(?:bright-)?(red|green|yellow|blue|magenta|cyan)$/
+
+/** Terminal output in its colours. Backgrounds and concealment are left out, since they can hide text. */
+export function Ansi({ text }: { text: string }) {
+  return useMemo(() => {
+    const lines = text.replace(SYSTEM_COMMAND, '').replace(/\r\n?/g, '\n')
+    const runs = Anser.ansiToJson(lines, { use_classes: true, remove_empty: true })
+    return (
+      <>
+        {runs.map(({ content, fg, decorations }) => {
+          const colour = NAMED_COLOUR.exec(fg)?.[1]
+          const classes = [colour && `ansi-${colour}`, decorations.includes('bold') && 'ansi-bold'].filter(Boolean)
+          return classes.length > 0 ? <span class={classes.join(' ')}>{visible(content)}</span> : visible(content)
+        })}
+      </>
+    )
+  }, [text])
+}

@@ -1,0 +1,113 @@
+import { useEffect, useRef, useState } from 'preact/hooks'
+import uPlot from 'uplot'
+import { formatClock, NONE } from './format.ts'
+
+export interface Series {
+  name: string
+  /** A class of the style sheet, which gives it its colour. */
+  tone: 'busy' | 'neutral' | 'warn' | 'bad'
+  /** One for each time; null leaves a gap. */
+  values: (number | null)[]
+}
+
+interface PlotProps {
+  title: string
+  /** Milliseconds since the epoch. */
+  times: number[]
+  /** The first gives the headline figure. */
+  series: Series[]
+  format(value: number): string
+  /** A canvas does not follow the style sheet, so it is drawn anew when this changes. */
+  theme: string
+}
+
+const HEIGHT = 132
+const MIN_SPAN_MS = 60_000
+const TONES = { busy: '--accent', neutral: '--muted', warn: '--warn', bad: '--bad' }
+
+export function Plot(props: PlotProps) {
+  const { title, times, series, format, theme } = props
+  const box = useRef<HTMLDivElement>(null)
+  const plot = useRef<uPlot>(null)
+  const [pointed, setPointed] = useState<number | null>(null)
+  const data: uPlot.AlignedData = [times, ...series.map(({ values }) => values)]
+
+  useEffect(() => {
+    const element = box.current!
+    const drawn = new uPlot(optionsFor(element, props, setPointed), data, element)
+    const resizing = new ResizeObserver(() => drawn.setSize({ width: element.clientWidth, height: HEIGHT }))
+    resizing.observe(element)
+    plot.current = drawn
+    return () => {
+      resizing.disconnect()
+      drawn.destroy()
+    }
+  }, [theme])
+  useEffect(() => plot.current!.setData(data), [times])
+
+  const valueOf = ({ values }: Series) => {
+    const value = values.at(pointed ?? -1)
+    return value == null ? NONE : format(value)
+  }
+  const pointedTime = pointed === null ? undefined : times[pointed]
+  return (
+    <figure class="panel plot" aria-label={title}>
+      <figcaption>
+        <h2>{title}</h2>
+        <time class="legend">{pointedTime && formatClock(pointedTime)}</time>
+        <span class="figure">
+          {valueOf(series[0]!)}
+          <small>{series[0]!.name}</small>
+        </span>
+        <span class="legend">
+          {series.slice(1).map((each) => (
+            <span class={`status ${each.tone}`}>
+              {each.name} {valueOf(each)}
+            </span>
+          ))}
+        </span>
+      </figcaption>
+      <div class="canvas" ref={box} aria-hidden="true" />
+    </figure>
+  )
+}
+
+function optionsFor(element: HTMLElement, props: PlotProps, onPoint: (index: number | null) => void): uPlot.Options {
+  // A custom property holds `light-dark(...)` as text until a real property resolves it.
+  const colourOf = (property: string) => {
+    element.style.color = `var(${property})`
+    return getComputedStyle(element).color
+  }
+  const axis = { stroke: colourOf('--muted'), font: '11px Inter, system-ui, sans-serif', ticks: { show: false } }
+  return {
+    width: element.clientWidth,
+    height: HEIGHT,
+    ms: 1,
+    padding: [8, 2, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false } },
+    hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
+    scales: {
+      x: { range: (_, first, last) => [Math.min(first, last - MIN_SPAN_MS), last] },
+      y: { range: (_, __, highest) => [0, highest > 0 ? highest * 1.15 : 1] },
+    },
+    axes: [
+      { ...axis, size: 24, space: 80, grid: { show: false }, values: (_, ticks) => ticks.map(formatClock) },
+      {
+        ...axis,
+        size: 50,
+        space: 28,
+        grid: { stroke: colourOf('--rule'), width: 1 },
+        values: (_, ticks) => ticks.map((tick) => props.format(tick)),
+      },
+    ],
+    series: [
+      {},
+      ...props.series.map(({ tone }, index) => {
+        const stroke = colourOf(TONES[tone])
+        const fill = index === 0 ? stroke.replace(')', ', 0.1)') : undefined
+        return { stroke, fill, width: 1.5, points: { show: false } }
+      }),
+    ],
+  }
+}

@@ -1,0 +1,67 @@
+import { execSync } from 'node:child_process'
+import { type Browser, chromium, type Locator } from 'playwright-core'
+import { afterAll, beforeAll, expect } from 'vitest'
+import { onCleanup } from '../support/cleanup.ts'
+import { OPERATOR_TOKEN } from './fixtures.ts'
+
+let browser: Browser
+
+function findChromium() {
+  try {
+    return process.env.CHROMIUM ?? execSync('command -v chromium', { encoding: 'utf8' }).trim()
+  } catch {
+    throw new Error('These tests need Chromium. Install it, or set CHROMIUM to its path.')
+  }
+}
+
+beforeAll(async () => {
+  browser = await chromium.launch({ executablePath: findChromium() })
+})
+afterAll(() => browser?.close())
+
+/** The test fails if the page throws, opens a dialog, breaks its security policy or asks another server for anything. */
+export async function visit(server, hash = '', options = {}) {
+  const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options })
+  context.setDefaultTimeout(20_000)
+  const faults = []
+  const requested = []
+  await context.route(
+    (url) => url.origin !== server.url,
+    (route) => route.abort(),
+  )
+  context.on('request', (request) => requested.push(request.url()))
+  context.on('weberror', (error) => faults.push(error.error().stack))
+  context.on('dialog', (dialog) => faults.push(`dialog: ${dialog.message()}`))
+  context.on('console', (message) => {
+    if (message.type() === 'error' && !message.text().startsWith('Failed to load')) faults.push(message.text())
+  })
+  onCleanup(async () => {
+    await context.close()
+    expect(faults).toEqual([])
+    expect(requested.filter((url) => !url.startsWith(`${server.url}/`) || url.includes(OPERATOR_TOKEN))).toEqual([])
+  })
+  const page = await context.newPage()
+  await page.goto(`${server.url}/${hash}`)
+  return page
+}
+
+export async function signIn(page, token = OPERATOR_TOKEN) {
+  await page.getByLabel('Operator token').fill(token)
+  await page.keyboard.press('Enter')
+}
+
+export async function openConsole(server, hash = '', options = {}) {
+  const page = await visit(server, hash, options)
+  await signIn(page)
+  await shows(page.getByLabel('Connection'), 'Live')
+  return {
+    page,
+    details: page.getByLabel('Details', { exact: true }),
+    go: (to) => page.evaluate((target) => void (location.hash = target), to),
+  }
+}
+
+/** Waits until the element's text holds each of `texts`. */
+export async function shows(element: Locator, ...texts: string[]) {
+  for (const text of texts) await expect.poll(() => element.innerText()).toContain(text)
+}

@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { REPOSITORY } from '../support/project.ts'
+import { AGENT_TOKEN, OPERATOR_TOKEN, serve } from './fixtures.ts'
+
+const getter = (server, token) => (path) => fetch(server.url + path, { headers: { authorization: `Bearer ${token}` } })
+
+test('the page and all that it names are served without a token, under a policy that allows nothing else', async () => {
+  const { server } = await serve()
+  const page = await fetch(server.url)
+  const policy = page.headers.get('content-security-policy')
+  expect(policy).toContain("default-src 'none'")
+  expect(policy).toContain("frame-ancestors 'none'")
+  expect(policy).not.toMatch(/unsafe|\*|https?:|data:/)
+
+  const named = [...(await page.text()).matchAll(/(?:src|href)="([^"]+)"/g)].map(([, path]) => path)
+  const files = await Promise.all(named.map((path) => fetch(`${server.url}/${path}`)))
+  expect(files.map((file) => [file.status, file.headers.get('content-type').split(';')[0]])).toEqual([
+    [200, 'image/svg+xml'],
+    [200, 'text/css'],
+    [200, 'text/javascript'],
+  ])
+  expect((await getter(server, OPERATOR_TOKEN)('/console/..%2Fcli%2Fmain.js')).status).toBe(404)
+})
+
+test("the page's libraries come with their licences, and are not installed with the package", () => {
+  const read = (path) => readFileSync(join(REPOSITORY, path), 'utf8')
+  for (const name of ['preact', 'uplot', 'diff', 'anser']) {
+    expect(read('dist/console/licenses.txt')).toMatch(new RegExp(`^${name} \\d`, 'm'))
+    expect(JSON.parse(read('package.json')).dependencies).not.toHaveProperty(name)
+  }
+})
+
+test('a call that was listed to an operator can be opened after thousands have followed it', async () => {
+  const { server, fleet } = await serve()
+  const get = getter(server, OPERATOR_TOKEN)
+  await fleet.call('echo', { n: 1 }, { callId: 'listed' })
+  await get('/v1/calls')
+  await fleet.call('echo', { n: 2 }, { callId: 'unseen' })
+  await Promise.all(Array.from({ length: 2000 }, () => fleet.call('echo', {})))
+  expect((await (await get('/v1/calls/listed')).json()).arguments).toEqual({ n: 1 })
+  expect((await get('/v1/calls/unseen')).status).toBe(404)
+  expect((await getter(server, AGENT_TOKEN)('/v1/calls/listed')).status).toBe(404)
+})
+
+test('only operators are told where traces are', async () => {
+  const traceUrl = 'https://traces.example/{traceId}'
+  const { server } = await serve({ http: { traceUrl } })
+  expect(await (await getter(server, OPERATOR_TOKEN)('/v1/me')).json()).toMatchObject({ traceUrl })
+  expect(await (await getter(server, AGENT_TOKEN)('/v1/me')).json()).not.toHaveProperty('traceUrl')
+})
+
+test.for(['javascript:alert({traceId})', 'https://traces.example/'])('%s is refused as a trace address', (traceUrl) =>
+  expect(serve({ http: { traceUrl } })).rejects.toThrow('must start with http:// or https:// and hold {traceId}'),
+)
