@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks'
 import type { Attributes, BatchObservableResult, Histogram, Meter } from '@opentelemetry/api'
 import type { ToolExecutionResult } from '../../shared/contract/types.ts'
 import { type InstrumentSet, loopDelaySeconds, observe, processInstruments } from '../../shared/telemetry/meters.ts'
@@ -37,28 +38,34 @@ export class CallMetrics implements InstrumentSet {
       meter.createHistogram(name, { description, unit: 's', advice: { explicitBucketBoundaries: SECONDS } })
     this.duration = histogram('gen_ai.execute_tool.duration', 'Time from a call to its result, waits included.')
     this.wait = histogram('toolfleet.queue.wait', 'Time in the queue, of the calls that had to wait.')
-    this.dispose = observeCoordinator(meter, pipeline, pools).dispose
+    this.dispose = observeCoordinator(meter, pipeline, pools, (call) => this.toolOf(call)).dispose
   }
 
   record(call: Call, result: ToolExecutionResult, durationMs: number): void {
-    const tool = call.tool ?? call.finalizer
-    const attributes: Attributes = {
-      'gen_ai.tool.name': tool ? bounded(this.tools, MAX_TOOLS, tool.name) : UNKNOWN,
-      'toolfleet.outcome': outcomeOf(call, result),
-    }
+    const attributes: Attributes = { 'gen_ai.tool.name': this.toolOf(call) }
+    // A success has no other attribute: the SDK sorts and serialises them for each record, and two cost twice as much.
     if (result.isError) {
+      attributes['toolfleet.outcome'] = outcomeOf(call, result)
       attributes['error.type'] = bounded(this.errorTypes, MAX_ERROR_TYPES, givenName(call, errorTypeOf(call, result)))
     }
     this.duration.record(durationMs / 1000, attributes)
-    if (call.queuedMs > 0) this.wait.record(call.queuedMs / 1000, { 'toolfleet.pool': tool?.pool ?? '(coordinator)' })
+    if (call.queuedMs > 0) this.wait.record(call.queuedMs / 1000, { 'toolfleet.pool': call.tool?.pool ?? '(coordinator)' })
+  }
+
+  private toolOf(call: Call): string {
+    return call.tool || call.finalizer ? bounded(this.tools, MAX_TOOLS, call.name) : UNKNOWN
   }
 }
 
-function observeCoordinator(meter: Meter, pipeline: Pipeline, pools: Pools): InstrumentSet {
+function observeCoordinator(meter: Meter, pipeline: Pipeline, pools: Pools, toolOf: (call: Call) => string): InstrumentSet {
   const gauge = (name: string, description: string) => meter.createObservableGauge(name, { description })
   const instruments = {
     ...processInstruments(meter),
     active: gauge('toolfleet.calls.active', 'Calls that have no result yet, by stage.'),
+    oldest: meter.createObservableGauge('toolfleet.calls.oldest_age', {
+      unit: 's',
+      description: "Age of each tool's oldest call that has no result yet.",
+    }),
     depth: gauge('toolfleet.queue.depth', 'Calls waiting for a worker.'),
     dispatched: gauge('toolfleet.calls.dispatched', 'Calls that are at workers.'),
     workers: gauge('toolfleet.workers', 'Workers that this coordinator knows, by state.'),
@@ -66,6 +73,8 @@ function observeCoordinator(meter: Meter, pipeline: Pipeline, pools: Pools): Ins
       description: 'Workers that went without draining.',
     }),
   }
+  // A tool stays here at 0 once its calls have ended, since a provider may repeat the last value that it was given.
+  const ages = new Map<string, number>()
   loopDelaySeconds()
 
   return observe(meter, instruments, (result: BatchObservableResult) => {
@@ -76,6 +85,10 @@ function observeCoordinator(meter: Meter, pipeline: Pipeline, pools: Pools): Ins
     for (const stage of STAGES) {
       result.observe(instruments.active, calls.filter((call) => call.stage === stage).length, { stage })
     }
+    const now = performance.now()
+    for (const tool of ages.keys()) ages.set(tool, 0)
+    for (const call of calls.toReversed()) if (call.startedAt > 0) ages.set(toolOf(call), (now - call.startedAt) / 1000)
+    for (const [tool, age] of ages) result.observe(instruments.oldest, age, { 'gen_ai.tool.name': tool })
     for (const pool of pools.all) {
       const attributes = { 'toolfleet.pool': pool.name }
       const workers = [...pool.workers.values()].filter((worker) => worker.credit.offer)

@@ -107,7 +107,6 @@ export class CallTrace {
     span.setAttribute('gen_ai.operation.name', 'execute_tool')
     span.setAttribute('gen_ai.tool.name', givenName(call, call.name))
     span.setAttribute('gen_ai.tool.call.id', givenName(call, call.callId))
-    span.setAttribute('gen_ai.tool.type', 'function')
     if (call.agent) span.setAttribute('gen_ai.agent.id', givenName(call, call.agent.id))
     if (this.owner.recordsContent && call.payload) {
       span.setAttribute('gen_ai.tool.call.arguments', this.content(call.payload.value))

@@ -55,7 +55,7 @@ export class PoolMonitor {
     else this.replaySteps(report.steps)
   }
 
-  private replaySteps(steps: string[]): void {
+  private replaySteps(steps: string): void {
     this.replay ??= new (require('./span-replay.js') as typeof import('./span-replay.ts')).SpanReplay(this.source)
     this.replay.take(steps)
   }

@@ -51,7 +51,8 @@ export interface PoolReading {
 }
 
 export type PoolReport =
-  | { type: 'spans'; steps: string[] }
+  /** The JSON text of a list of `SpanStep`. */
+  | { type: 'spans'; steps: string }
   /** The answer to `measure`. */
   | { type: 'reading'; reading: PoolReading }
   | { type: 'thread-lost'; how: 'killed' | 'crashed' }

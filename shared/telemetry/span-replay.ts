@@ -34,10 +34,9 @@ export class SpanReplay {
     this.source = source
   }
 
-  take(steps: string[]): void {
+  take(steps: string): void {
     const tracer = trace.getTracer(...this.scope)
-    for (const json of steps) {
-      const step = JSON.parse(json) as SpanStep
+    for (const step of JSON.parse(steps) as SpanStep[]) {
       if (step.step === 'call') this.startCall(tracer, step)
       else if (step.step === 'start') this.startOwn(step)
       else if (step.step === 'end') this.end(step)

@@ -127,6 +127,18 @@ test("a worker's port has probes that follow the broker, and its pools' metrics"
   await vi.waitFor(async () => expect(await statuses()).toEqual([200, 503, 404]), 10_000)
 })
 
+test('serve has the metrics of its calls and of its embedded pools', async () => {
+  const cwd = sampleProject({ http: { tokens: [{ token: 'agent-token' }] } }).directory
+  const url = /http:\S+/.exec(await spawnCli(['serve', '--port', '0'], { cwd }).waitForLine('Serving'))[0]
+  const headers = { authorization: 'Bearer agent-token', 'content-type': 'application/json' }
+  await fetch(`${url}/v1/tools/echo`, { method: 'POST', headers, body: '{}' })
+
+  expect(samplesOf(await (await fetch(`${url}/metrics`)).text())).toMatchObject({
+    'gen_ai_execute_tool_duration_count{gen_ai_tool_name="echo"}': 1,
+    'toolfleet_pool_threads_limit{toolfleet_pool="default"}': 16,
+  })
+})
+
 test('a worker whose stderr nobody reads still answers', async () => {
   const broker = await startBroker()
   const cwd = sampleProject({ nats: broker.url }).directory

@@ -4,8 +4,11 @@ import { callAndCancel, samplesOf, startFleet } from './fixture.ts'
 
 const scrape = startScraping()
 const read = async () => samplesOf(await scrape())
-const calls = (tool, outcome, type) =>
-  `gen_ai_execute_tool_duration_count{gen_ai_tool_name="${tool}",toolfleet_outcome="${outcome}"${type ? `,error_type="${type}"` : ''}}`
+function calls(tool, outcome, type) {
+  const failure = outcome ? `,toolfleet_outcome="${outcome}",error_type="${type}"` : ''
+  return `gen_ai_execute_tool_duration_count{gen_ai_tool_name="${tool}"${failure}}`
+}
+const OLDEST = 'toolfleet_calls_oldest_age{gen_ai_tool_name="wait"}'
 const POOL = 'toolfleet_pool="default"'
 
 test('calls are counted by tool and outcome, denials too, and invented names share one label', async () => {
@@ -15,12 +18,12 @@ test('calls are counted by tool and outcome, denials too, and invented names sha
 
   const samples = await read()
   expect(samples).toMatchObject({
-    [calls('nap', 'ok')]: 2,
+    [calls('nap')]: 2,
     [calls('fail', 'error', 'tool_error')]: 1,
     [calls('talk', 'denied', 'DENIED')]: 1,
     [calls('(unknown)', 'invalid', 'UNKNOWN_TOOL')]: 2,
   })
-  expect(samples[calls('nap', 'ok').replace('_count', '_sum')]).toBeGreaterThan(0.09)
+  expect(samples[calls('nap').replace('_count', '_sum')]).toBeGreaterThan(0.09)
   expect(Object.keys(samples).join()).not.toContain('_up')
 })
 
@@ -39,7 +42,7 @@ test('tools that agents register cannot make labels without end', async () => {
     await fleet.call(name, {})
     remove()
   }
-  expect((await read())[calls('(other)', 'ok')]).toBe(10)
+  expect((await read())[calls('(other)')]).toBe(10)
 })
 
 test('the queue, the threads, kills, restarts and lost workers are measured', async () => {
@@ -55,6 +58,7 @@ test('the queue, the threads, kills, restarts and lost workers are measured', as
       [`toolfleet_pool_threads{${POOL},state="busy"}`]: 1,
       [`toolfleet_workers{${POOL},state="serving"}`]: 1,
     })
+    expect(samples[OLDEST]).toBeGreaterThan(0.01)
     expect(samples[`toolfleet_queue_depth{${POOL}}`]).toBeGreaterThan(1)
     expect(samples[`toolfleet_queue_depth{${POOL}}`] + samples[`toolfleet_calls_dispatched{${POOL}}`]).toBe(4)
   }, 10_000)
@@ -65,6 +69,7 @@ test('the queue, the threads, kills, restarts and lost workers are measured', as
 
   const samples = await read()
   expect(samples).toMatchObject({
+    [OLDEST]: 0,
     [`toolfleet_queue_depth{${POOL}}`]: 0,
     [`toolfleet_pool_thread_kills_total{${POOL}}`]: 1,
     [`toolfleet_pool_thread_crashes_total{${POOL}}`]: 0,

@@ -47,7 +47,6 @@ test("one trace runs from the caller to a tool's own spans, whose ids are those 
     'gen_ai.operation.name': 'execute_tool',
     'gen_ai.tool.name': 'lookup',
     'gen_ai.tool.call.id': 'c1',
-    'gen_ai.tool.type': 'function',
     'gen_ai.agent.id': 'ada',
     'toolfleet.decision': 'allowed',
     'toolfleet.outcome': 'ok',

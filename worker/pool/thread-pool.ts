@@ -117,6 +117,7 @@ export class ThreadPool implements Executor, ThreadEvents {
   }
 
   message(thread: PoolThread, message: FromThread): void {
+    if (typeof message === 'string') return this.reporter.take(thread, message)
     switch (message.type) {
       case 'outcomes':
         return this.takeOutcomes(thread, message)
@@ -139,7 +140,6 @@ export class ThreadPool implements Executor, ThreadEvents {
       case 'log':
       case 'dropping':
       case 'dropped':
-      case 'span':
         return this.reporter.take(thread, message)
       case 'job':
         return this.jobs?.take(thread, message.event)

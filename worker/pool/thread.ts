@@ -96,7 +96,7 @@ export class PoolThread {
     this.port = port1
     this.closed = new Promise((resolve) => port1.once('close', resolve))
     port1.on('message', (message: FromThread) => {
-      if (message.type === 'pong') this.pongs.shift()?.()
+      if (typeof message !== 'string' && message.type === 'pong') this.pongs.shift()?.()
       else events.message(this, message)
     })
     const task: ThreadTask = { ...settings, port: port2, slots: slots.buffer, journal: this.journal.buffer }

@@ -13,8 +13,8 @@ export type ThreadTelemetry =
   /** From now on lines are being dropped, and counted in `count`, until `dropped` says how many. */
   | { type: 'dropping'; origin: LogOrigin; count: Int32Array }
   | { type: 'dropped'; origin: LogOrigin; line: LogLine }
-  /** The JSON text of a `SpanStep`. */
-  | { type: 'span'; step: string }
+  /** The JSON text of a `SpanStep`, or of several with commas between. Bare text is the cheapest message there is. */
+  | string
 
 /** The key of the thread environment data that says whether the pool's parent exports spans. */
 export const EXPORTS_SPANS = 'toolfleet.exportsSpans'

@@ -36,12 +36,13 @@ export class PoolReporter {
   }
 
   take(thread: PoolThread, message: ThreadTelemetry): void {
-    if (message.type === 'log') return this.write(message.origin, message.line, message.plugin)
+    if (typeof message !== 'string' && message.type === 'log')
+      return this.write(message.origin, message.line, message.plugin)
     if (!this.records.has(thread)) this.records.set(thread, { dropping: new Map() })
     const record = this.records.get(thread)!
-    if (message.type === 'span') {
-      record.threadId ??= (JSON.parse(message.step) as { thread?: number }).thread
-      this.addStep(message.step)
+    if (typeof message === 'string') {
+      record.threadId ??= (JSON.parse(`[${message}]`) as [{ thread?: number }])[0].thread
+      this.addStep(message)
     } else if (message.type === 'dropping') {
       record.dropping.set(message.origin.ticket, message)
     } else {
@@ -87,7 +88,9 @@ export class PoolReporter {
   flush(): Promise<void> {
     const { steps } = this
     this.steps = []
-    return new Promise((resolve) => (steps.length > 0 ? this.report({ type: 'spans', steps }, resolve) : resolve()))
+    return new Promise((resolve) =>
+      steps.length > 0 ? this.report({ type: 'spans', steps: `[${steps.join()}]` }, resolve) : resolve(),
+    )
   }
 
   private addStep(step: string): void {

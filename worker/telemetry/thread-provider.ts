@@ -86,7 +86,7 @@ class Relay implements SpanProcessor {
     const json = JSON.stringify(step, function (this: unknown, key, value: unknown) {
       return typeof value === 'string' && !isOurs(this, key) ? recordable(value, agent, MAX_VALUE_LENGTH) : value
     })
-    this.outbox.post({ type: 'span', step: json })
+    this.outbox.post(json)
   }
 }
 

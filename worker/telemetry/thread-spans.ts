@@ -15,8 +15,15 @@ const ERROR = 2
 
 let activeTraceparent: (() => string | undefined) | undefined
 
-export function postStep(outbox: Outbox, step: SpanStep): void {
-  outbox.post({ type: 'span', step: JSON.stringify(step) })
+/** The ends of shared calls, which come many in a row. Like their outcomes, they leave together. */
+let heldEnds: string[] = []
+
+function postSoon(outbox: Outbox, step: string): void {
+  if (heldEnds.push(step) > 1) return
+  queueMicrotask(() => {
+    outbox.post(heldEnds.join())
+    heldEnds = []
+  })
 }
 
 /**
@@ -54,10 +61,19 @@ export class CallSpan {
   constructor(outbox: Outbox, call: ThreadCall, parent: string) {
     this.outbox = outbox
     this.call = call
-    this.traceparent = exportsSpans ? parent.replace(/-\w{16}-/, `-${this.id}-`) : parent
+    this.traceparent = exportsSpans ? `${parent.slice(0, 36)}${this.id}${parent.slice(52)}` : parent
     if (!exportsSpans) return
     const callId = recordable(call.input!.callId, call.input!.agent, MAX_NAME_LENGTH)
-    postStep(outbox, { step: 'call', id: this.id, parent, time: epochMs(), thread: threadId, tool: call.name, callId })
+    const step: SpanStep = {
+      step: 'call',
+      id: this.id,
+      parent,
+      time: epochMs(),
+      thread: threadId,
+      tool: call.name,
+      callId,
+    }
+    outbox.post(JSON.stringify(step))
   }
 
   fail(failure: ToolFailure): void {
@@ -73,6 +89,7 @@ export class CallSpan {
       step.status = { code: ERROR, message: recordable(failure.message, agent, MAX_MESSAGE_LENGTH) }
       step.attributes = { 'error.type': recordable(failure.info?.code ?? 'tool_error', agent, MAX_NAME_LENGTH) }
     }
-    postStep(this.outbox, step)
+    if (this.call.shared) postSoon(this.outbox, JSON.stringify(step))
+    else this.outbox.post(JSON.stringify(step))
   }
 }

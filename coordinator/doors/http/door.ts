@@ -1,4 +1,5 @@
 import type { Config, HttpToken } from '../../../shared/config/types.ts'
+import { startScraping } from '../../../shared/telemetry/scrape.ts'
 import type { Fleet } from '../../fleet.ts'
 import { FleetView } from '../../operations/fleet-view.ts'
 import { RequestError } from '../../operations/params.ts'
@@ -17,6 +18,7 @@ export class Door {
   readonly view: FleetView
   readonly agents: Agents
   readonly replays = new Replays()
+  readonly scrape = startScraping()
   readonly streams = new Set<EventStream>()
   /** Made at start-up if the config has no token, and good until a reload gives it some. */
   generated: HttpToken | undefined

@@ -1,9 +1,7 @@
-import { once } from 'node:events'
 import { createServer, type Server as NodeServer } from 'node:http'
-import { type AddressInfo, isIPv6 } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { loadConfig } from '../../../shared/config/load.ts'
-import { SetupError } from '../../../shared/setup-error.ts'
+import { listen } from '../../../shared/listen.ts'
 import { type ConfigSource, type CoordinatorOptions, createCoordinator, type Fleet } from '../../fleet.ts'
 import { keepHistory } from '../../operations/history.ts'
 import { createApp } from './app.ts'
@@ -50,8 +48,9 @@ export async function openServer(source: ConfigSource, options: ServerOptions): 
     { keepAliveTimeout: KEEP_ALIVE_MS },
     (request, response) => void listener(request, response),
   )
+  let url: string
   try {
-    await listen(server, host, options.port ?? config.http?.port ?? 7070)
+    url = await listen(server, host, options.port ?? config.http?.port ?? 7070)
   } catch (error) {
     await fleet.close()
     throw error
@@ -60,7 +59,7 @@ export async function openServer(source: ConfigSource, options: ServerOptions): 
   let closing: Promise<void> | undefined
   return {
     fleet,
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    url,
     token: door.generated?.token,
     sourceFiles: () => fleet.sourceFiles(),
     reload: () => fleet.reload().then(() => door.followConfig()),
@@ -68,18 +67,6 @@ export async function openServer(source: ConfigSource, options: ServerOptions): 
       door.draining = true
       return (closing ??= fleet.close().finally(() => stopListening(server)))
     },
-  }
-}
-
-async function listen(server: NodeServer, host: string, port: number): Promise<void> {
-  try {
-    await once(server.listen(port, host), 'listening')
-  } catch (cause) {
-    const { code, message } = cause as NodeJS.ErrnoException
-    const problem = code === 'EADDRINUSE' ? 'another program is using it' : message
-    throw new SetupError(`Cannot listen on ${host} port ${port}: ${problem}. Choose another with --port or --host.`, {
-      cause,
-    })
   }
 }
 

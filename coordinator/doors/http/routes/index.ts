@@ -5,7 +5,7 @@ import { jobRoutes } from './jobs.ts'
 import { mcp } from './mcp.ts'
 import { openApi } from './openapi.ts'
 import { events, operationRoutes } from './operations.ts'
-import { health, readiness } from './probes.ts'
+import { health, metrics, readiness } from './probes.ts'
 import { identity, listTools, prompt } from './tools.ts'
 import { modelTurn } from './turns.ts'
 
@@ -22,5 +22,6 @@ export const ROUTES: Route[] = [
   openApi,
   health,
   readiness,
+  metrics,
   ...consoleRoutes,
 ]

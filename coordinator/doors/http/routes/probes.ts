@@ -1,3 +1,4 @@
+import { SCRAPE_CONTENT_TYPE } from '../../../../shared/telemetry/scrape.ts'
 import type { Fleet } from '../../../fleet.ts'
 import type { Route } from '../route.ts'
 
@@ -26,4 +27,12 @@ export const readiness: Route = {
     const reason = whyNotReady(exchange.fleet)
     return reason ? exchange.send(503, JSON.stringify({ status: reason })) : { status: 'ok' }
   },
+}
+
+export const metrics: Route = {
+  method: 'GET',
+  path: '/metrics',
+  access: 'probe',
+  summary: "This process's metrics, in Prometheus's text format",
+  handle: async (exchange) => exchange.send(200, await exchange.door.scrape(), { 'content-type': SCRAPE_CONTENT_TYPE }),
 }
