@@ -9,7 +9,7 @@ import {
   trace,
 } from '@opentelemetry/api'
 import type { JsonValue, ToolExecutionResult } from '../../shared/contract/types.ts'
-import { epochMs } from '../../shared/telemetry/clock.ts'
+import { epochMs, spanStart } from '../../shared/telemetry/clock.ts'
 import { KILLED_EVENT, type LinkKind, messagingAttributes } from '../../shared/telemetry/conventions.ts'
 import { instrumentationScope } from '../../shared/telemetry/registry.ts'
 import { MAX_MESSAGE_LENGTH, recordable } from '../../shared/telemetry/text.ts'
@@ -52,7 +52,7 @@ export class CallTrace {
     this.parent = parentOf(call)
     // A name that a model made up would be one more operation in the backend's list.
     const name = call.finalizer ? `execute_tool ${call.name}` : 'execute_tool'
-    this.span = owner.tracer.startSpan(name, { startTime: epochMs(call.startedAt) }, this.parent)
+    this.span = owner.tracer.startSpan(name, { startTime: spanStart(epochMs(call.startedAt)) }, this.parent)
     if (this.span.isRecording()) this.describe()
   }
 
@@ -81,8 +81,8 @@ export class CallTrace {
     return this.span.isRecording() ? new DispatchTrace(this, dispatch, pool) : undefined
   }
 
-  child(name: string, startTime: number, attributes?: Attributes, kind?: SpanKind): Span {
-    return this.owner.tracer.startSpan(name, { startTime, attributes, kind }, this.context)
+  child(name: string, startMs: number, attributes?: Attributes, kind?: SpanKind): Span {
+    return this.owner.tracer.startSpan(name, { startTime: spanStart(startMs), attributes, kind }, this.context)
   }
 
   end(result: ToolExecutionResult): void {

@@ -11,3 +11,9 @@ export function epochMs(monotonicMs?: number): number {
   if (Math.abs(origin + now - wall) > MAX_DRIFT_MS) origin = wall - now
   return origin + (monotonicMs ?? now)
 }
+
+/** A span's start, in whole microseconds: the Zipkin exporter would send the fraction, which Jaeger refuses. */
+export function spanStart(ms: number): [seconds: number, nanoseconds: number] {
+  const seconds = Math.floor(ms / 1000)
+  return [seconds, Math.floor((ms - seconds * 1000) * 1000) * 1000]
+}

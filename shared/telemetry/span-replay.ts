@@ -7,7 +7,7 @@ import {
   type Tracer,
   trace,
 } from '@opentelemetry/api'
-import { epochMs } from './clock.ts'
+import { epochMs, spanStart } from './clock.ts'
 import { KILLED_EVENT, type LinkKind, messagingAttributes } from './conventions.ts'
 import { instrumentationScope } from './registry.ts'
 import type { SpanStep } from './reports.ts'
@@ -56,12 +56,12 @@ export class SpanReplay {
     attributes['gen_ai.tool.name'] = step.tool
     attributes['toolfleet.worker.id'] = workerId
     attributes['thread.id'] = step.thread
-    this.start(tracer, `process ${pool}`, { kind: SpanKind.SERVER, attributes, startTime: step.time }, step)
+    this.start(tracer, `process ${pool}`, { kind: SpanKind.SERVER, attributes, startTime: spanStart(step.time) }, step)
   }
 
   private startOwn(step: Step<'start'>): void {
     const { scope, name, kind, attributes, time } = step
-    this.start(trace.getTracer(scope.name, scope.version), name, { kind, attributes, startTime: time }, step)
+    this.start(trace.getTracer(scope.name, scope.version), name, { kind, attributes, startTime: spanStart(time) }, step)
   }
 
   private start(

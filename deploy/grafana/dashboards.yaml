@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: toolfleet
+    type: file
+    options: { path: /etc/toolfleet }
