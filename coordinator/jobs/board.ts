@@ -79,8 +79,8 @@ export class JobBoard {
   }
 
   /** Oldest first. */
-  list(): Job[] {
-    const jobs = [...this.byId.values()].filter((job) => !job.mark.forgotten)
+  list(matches: (job: Job) => boolean): Job[] {
+    const jobs = [...this.byId.values()].filter((job) => !job.mark.forgotten && matches(job))
     return jobs.toSorted((a, b) => a.record.startedAt - b.record.startedAt)
   }
 

@@ -66,7 +66,7 @@ export class Jobs {
   }
 
   list(caller: Caller): JobSnapshot[] {
-    return this.board.list().flatMap((job) => (mayUse(job, caller) ? job.snapshot() : []))
+    return this.board.list((job) => mayUse(job, caller)).map((job) => job.snapshot())
   }
 
   find(id: string, caller: Caller): Job {
@@ -119,7 +119,7 @@ export class Jobs {
   }
 
   async disposeOwner({ id }: ToolAgent): Promise<void> {
-    const owned = this.board.list().filter((job) => job.record.owner === id)
+    const owned = this.board.list((job) => job.record.owner === id)
     await this.stopAll(owned, 'owner disposed')
     await Promise.allSettled(owned.map((job) => this.board.note(job, { forgotten: true })))
   }

@@ -97,7 +97,7 @@ export function viewOf(fleet: Fleet, asker: Asker): JobsView {
 
 export function listJobs(board: JobBoard, params: Given<'list'>, asker: Asker): JobList {
   const { agent, limit = DEFAULT_LIMIT } = params
-  const jobs = board.list().filter(({ record: { owner } }) => owns(asker, owner) && (agent ?? owner) === owner)
+  const jobs = board.list(({ record: { owner } }) => owns(asker, owner) && (agent ?? owner) === owner)
   const ordered = [...jobs.filter((job) => job.isLive), ...jobs.filter((job) => !job.isLive).toReversed()]
   return { jobs: ordered.slice(0, limit).map(summarise), total: jobs.length }
 }

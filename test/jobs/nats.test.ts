@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { connect } from 'nats'
 import { createCoordinator, startWorker } from 'toolfleet'
 import { expect, test } from 'vitest'
+import { TOKENS, tokenOf } from '../approvals/fixtures.ts'
 import { startBroker } from '../support/broker.ts'
 import { onCleanup } from '../support/cleanup.ts'
 import { spawnCli } from '../support/cli.ts'
@@ -38,6 +39,34 @@ test('a job outlives its coordinator, and once finished, its worker', async () =
   const reads = await Promise.all([second, third].map(({ ended }) => ended(unread.jobId)))
   expect(reads.map(({ text }) => text).toSorted()).toEqual(['', '0123456789'.repeat(5000)])
   expect((await third.ended(cut.jobId)).job).toMatchObject({ status: 'failed', detail: 'its worker shut down' })
+})
+
+test("a job survives a killed coordinator, on a worker that may write only its own pool's jobs", async () => {
+  const config = `authorization { users: [
+    { user: fleet, password: secret }
+    { user: worker, password: secret, permissions: {
+      publish: ["toolfleet.back.default.*", "toolfleet.jobs.state.record.default.*", "toolfleet.jobs.output.*.default.*"]
+      subscribe: ["toolfleet.work.default.*", "toolfleet.ops.>", "toolfleet.job-inbox.default.>"]
+    } }
+  ] }`
+  const { url: servers } = await startBroker({ jetstream: true, config })
+  const as = (user) => jobsProject({ nats: { servers, user, password: 'secret' }, http: { tokens: TOKENS } })
+  await serve(as('worker'))
+  const project = as('fleet')
+  const server = spawnCli(['serve', '--port', '0', '-c', project.config])
+  const url = /http:\S+/.exec(await server.waitForLine('Serving'))[0]
+  const response = await fetch(`${url}/v1/tools/start`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${tokenOf('ann')}`, 'content-type': 'application/json' },
+    body: JSON.stringify({ pieces: ['still ', 'here'] }),
+  })
+  const { jobId } = ((await response.json()) as any).value
+  await server.stop('SIGKILL')
+
+  const { value, readUntil, ended } = await coordinate(project.config, { id: 'http:ann' })
+  expect(await readUntil(jobId, /here$/)).toBe('still here')
+  expect((await value('job_kill', { job_id: jobId })).outcome).toBe('cancellation-requested')
+  expect((await ended(jobId)).job.status).toBe('killed')
 })
 
 test('a job fails when its whole worker dies, even if no coordinator was there to see it', async () => {
