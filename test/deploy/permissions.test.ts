@@ -61,6 +61,7 @@ test("a worker's user can neither dispatch a call, nor read or answer another po
       'toolfleet.back.other.all',
       'toolfleet.ops.ask',
       'toolfleet.jobs.state.record.other.a',
+      'toolfleet.jobs.state.mark.default.a',
       'toolfleet.job-inbox.other.a.stop',
       '$JS.API.STREAM.MSG.GET.toolfleet_jobs',
     ],
