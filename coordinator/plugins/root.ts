@@ -3,6 +3,7 @@ import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { Approvals } from '../approvals/service.ts'
 import { JobsService } from '../jobs/service.ts'
 import { SystemPrompt } from '../prompt/service.ts'
+import { rememberListeners } from '../tools/listeners.ts'
 import { ToolRuntime } from '../tools/service.ts'
 import { inheritInjectedServices } from './pool-context.ts'
 
@@ -11,6 +12,7 @@ export function createRoot(): { root: Context; systemPrompt: SystemPrompt; tools
   addMissingBuiltins()
   const root = new Context()
   inheritInjectedServices(root)
+  rememberListeners(root)
   root.provide('fleet', { side: 'coordinator' })
   const systemPrompt = new SystemPrompt(root)
   const tools = new ToolRuntime(root)

@@ -1,7 +1,23 @@
 import type { Context, Events, Hook } from '@deepseek-ai/cordis'
 import { type Scope, scopeOf } from './scope.ts'
 
+type ReflectService = Context['reflect']
+
 const NONE: never[] = []
+
+const originals = new WeakMap<object, Hook['callback']>()
+
+/**
+ * Cordis puts each listener behind a proxy that looks for services among its arguments, at about a microsecond a call.
+ * These events carry none, so this lets `ScopedListeners` call the plugin's own function.
+ */
+export function rememberListeners({ reflect }: Context): void {
+  reflect.bind = function <T extends Function>(this: ReflectService, callback: T): T {
+    const bound = (Object.getPrototypeOf(reflect) as ReflectService).bind.call(this, callback) as T
+    originals.set(bound, callback as unknown as Hook['callback'])
+    return bound
+  }
+}
 
 interface Placed {
   order: number
@@ -50,7 +66,7 @@ export class ScopedListeners<K extends keyof Events> {
       const scope = global ? undefined : scopeOf(ctx)
       const placed = this.byScope.get(scope) ?? []
       this.byScope.set(scope, placed)
-      placed.push({ order, callback })
+      placed.push({ order, callback: originals.get(callback) ?? callback })
     }
     this.unscoped = this.callbacksOf([undefined])
   }

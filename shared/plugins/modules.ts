@@ -70,12 +70,12 @@ export class UserModules {
     }
     const requireHere = (name: string) => {
       const target = locate(name, 'require')
-      return isPath(name) && isUserFile(target) ? this.require(target) : sources.requirePackage(target)
+      return isLocal(name) && isUserFile(target) ? this.require(target) : sources.requirePackage(target)
     }
     const importHere = async (specifier: unknown) => {
       const name = String(specifier)
       const target = locate(name, 'import')
-      return isPath(name) ? this.import(target, module) : sources.importPackage(target)
+      return isLocal(name) ? this.import(target, module) : sources.importPackage(target)
     }
     const resolveHere = (name: string) => (isBuiltin(name) ? name : pathToFileURL(locate(name, 'import')).href)
     const { exports } = module
@@ -96,6 +96,11 @@ export class UserModules {
     }
     return module
   }
+}
+
+/** A path, or one of the `imports` of the user's package.json. */
+function isLocal(name: string): boolean {
+  return isPath(name) || name.startsWith('#')
 }
 
 /** Whether to wait for `module` would close a cycle of imports. */

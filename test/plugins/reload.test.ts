@@ -46,16 +46,20 @@ test.each(WAYS)('%s, a running call finishes on the old code, and the next runs 
 test.each([
   ['policy.mjs', 'rule.mjs', 'export default '],
   ['policy.js', 'rule.js', 'export default '],
+  ['policy.js', 'mapped.js', 'export default '],
   ['policy.ts', 'rule.mjs', 'export default '],
   ['policy.mjs', 'rule.cjs', 'module.exports = '],
   ['policy.mts', 'rule.json', ''],
 ])('a reload reads %s and the %s that it imports again, and lists both as sources', async (policy, rule, prefix) => {
   const files = (n) => ({
-    [policy]: plugin(`ctx.tools.guard(() => 'policy ${n}, ' + rule)`, `import rule from './${rule}'`),
+    [policy]: plugin(
+      `ctx.tools.guard(() => 'policy ${n}, ' + rule)`,
+      `import rule from '${rule === 'mapped.js' ? '#rule' : `./${rule}`}'`,
+    ),
     [rule]: `${prefix}"rule ${n}"`,
   })
   const { fleet, project } = await startFleet(
-    { 'package.json': { type: 'module' }, ...files(1) },
+    { 'package.json': { type: 'module', imports: { '#rule': './mapped.js' } }, ...files(1) },
     { config: { pools: {}, coordinator: { plugins: [`./${policy}`] } } },
   )
   expect(gist(await fleet.call('any', {}))).toBe('policy 1, rule 1')
