@@ -7,6 +7,9 @@ import { join } from 'node:path'
 export const benchPath = (path) => join(import.meta.dirname, '..', path)
 export const CLI = benchPath('../dist/cli/main.js')
 
+const atExit = []
+process.on('exit', () => atExit.forEach((cleanUp) => cleanUp()))
+
 /** Starts a Node program, and resolves once it prints something that matches `ready`. */
 export async function startProgram(args, { ready = /ready|serving|listening/i, env } = {}) {
   const child = spawn(process.execPath, args, { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'pipe'] })
@@ -21,14 +24,14 @@ export async function startProgram(args, { ready = /ready|serving|listening/i, e
     }
     exited.then(() => reject(new Error(`${args.join(' ')} ended early:\n${output}`)))
   })
-  process.on('exit', () => child.kill('SIGKILL'))
+  atExit.push(() => child.kill('SIGKILL'))
   return { match, pid: child.pid, stop: () => (child.kill('SIGTERM'), exited) }
 }
 
 /** Writes files, objects as JSON, to a folder that lasts as long as this process. Gives the path of the first. */
 export function writeFiles(files) {
   const folder = mkdtempSync(join(tmpdir(), 'toolfleet-bench-'))
-  process.on('exit', () => rmSync(folder, { recursive: true, force: true }))
+  atExit.push(() => rmSync(folder, { recursive: true, force: true }))
   for (const [name, content] of Object.entries(files)) {
     writeFileSync(join(folder, name), typeof content === 'string' ? content : JSON.stringify(content))
   }
