@@ -1,8 +1,10 @@
 import { spawnSync } from 'node:child_process'
+import { once } from 'node:events'
 import { openSync } from 'node:fs'
+import { createInterface } from 'node:readline'
 import { PassThrough } from 'node:stream'
 import { serveMcp } from 'toolfleet'
-import { expect, test, vi } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { CLI, runCli, spawnCli } from '../support/cli.ts'
 import { createToolProject, examplesIn, register, startFleet, TOOLS } from './fixture.ts'
 import { callRequest, cancelNote, connectMcp, INITIALIZE } from './mcp-clients.ts'
@@ -30,6 +32,21 @@ async function startServer(project, args: string[] = []) {
   send(INITIALIZE)
   await answer('hello')
   return { ...server, send, answer }
+}
+
+async function connectInProcess(fleet, agent?) {
+  const [input, output] = [new PassThrough(), new PassThrough()]
+  const heard: any[] = []
+  const lines = createInterface(output).on('line', (line) => heard.push(JSON.parse(line)))
+  const connection = await serveMcp(fleet, { agent, input, output })
+  const send = (message) => input.write(`${JSON.stringify(message)}\r\n`)
+  /** Takes all that is heard up to the request's answer. */
+  async function ask(request) {
+    send(request)
+    while (!heard.some(({ id }) => id === request.id)) await once(lines, 'line')
+    return heard.splice(0)
+  }
+  return { connection, input, heard, send, ask }
 }
 
 test('nothing that a plugin or its children print reaches stdout, and none of them can read stdin', async () => {
@@ -94,6 +111,59 @@ test('cancels request 0, survives garbage, and passes values exactly', async () 
   expect((await server.answer(3)).result.structuredContent.big).toHaveLength(11_000_000)
 })
 
+const ENVELOPE = {
+  'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+  'io.modelcontextprotocol/clientCapabilities': {},
+}
+
+describe.each([
+  ['2025', [INITIALIZE], undefined],
+  ['2026', [], ENVELOPE],
+])('in the %s protocol', (_era, opening, _meta) => {
+  const request = (id, name, args?, more = {}) => {
+    const { params, ...rest } = callRequest(id, name, args)
+    return { ...rest, params: { ...params, _meta, ...more } }
+  }
+
+  async function connect() {
+    const fleet = await startFleet()
+    register(fleet.ctx, 'echo', { parameters: { type: 'object', properties: { n: { type: 'number' } } } })
+    register(fleet.ctx, 'count', { execute: async (_args, exec) => (exec.progress({ message: 'busy' }), 1) })
+    register(fleet.ctx, 'wait', { execute: (_args, { signal }) => once(signal, 'abort').then(() => null) })
+    const client = await connectInProcess(fleet)
+    for (const message of opening) await client.ask(message)
+    return { fleet, ...client }
+  }
+
+  // The SDK dispatches a connection's first call, and toolfleet those that follow.
+  test.each([
+    ['an object', request(1, 'echo', { n: '1' })],
+    ['a number, after progress', request(1, 'count', {}, { _meta: { ..._meta, progressToken: 0 } })],
+    ['a failure', request('one', 'echo', { n: 'one' })],
+    ['an unknown tool', request(1, 'absent')],
+    ['a bad name', request(1, 42)],
+    ['another version', request(1, 'echo', {}, { _meta: { 'io.modelcontextprotocol/protocolVersion': '1999-01-01' } })],
+  ])('a later call is answered just like a first: %s', async (_what, message) => {
+    const [fresh, used] = [await connect(), await connect()]
+    await fresh.ask({ jsonrpc: '2.0', id: 'list', method: 'tools/list', params: { _meta } })
+    await used.ask(request('first', 'echo'))
+    expect(await used.ask(message)).toEqual(await fresh.ask(message))
+  })
+
+  test('a later call is stopped, with no answer, by a cancel and by the end of the input', async () => {
+    const { fleet, ask, send, input, heard, connection } = await connect()
+    await ask(request('first', 'echo'))
+    const ended: string[] = []
+    fleet.ctx.on('tools/result', (_exec, result) => void ended.push(result.error?.info.code))
+    for (const message of [request(0, 'wait'), request(1, 'wait'), cancelNote(0)]) send(message)
+    await vi.waitFor(() => expect(ended).toEqual(['ABORTED']))
+    input.end()
+    await vi.waitFor(() => expect(ended).toEqual(['ABORTED', 'ABORTED']))
+    await connection.close()
+    expect(heard).toEqual([])
+  })
+})
+
 test('a message past the size limit ends the connection, and says why', async () => {
   const server = await startServer(createToolProject({ limits: { maxPayloadBytes: 2000 } }))
   server.send(callRequest(1, 'echo', { big: 'x'.repeat(3000) }))
@@ -127,24 +197,13 @@ test('a client hears nothing of changes outside its scope, and is served despite
   fleet.ctx.systemPrompt.section({ name: 'broken', order: 0, text: '{{missing}}' })
   const agent = fleet.createAgent()
   agent.ctx.tools.restrict({ allow: ['seen'] })
-  const [input, output] = [new PassThrough(), new PassThrough()]
-  const heard: any[] = []
-  output.on('data', (lines) =>
-    heard.push(
-      ...String(lines)
-        .trim()
-        .split('\n')
-        .map((line) => JSON.parse(line)),
-    ),
-  )
-  const connection = await serveMcp(fleet, { agent, input, output })
-  input.write(`${JSON.stringify(INITIALIZE)}\n`)
-  await vi.waitFor(() => expect(heard).toHaveLength(1))
+  const { connection, heard, ask } = await connectInProcess(fleet, agent)
+  await ask(INITIALIZE)
   register(fleet.ctx, 'unseen')
   await new Promise(setImmediate)
   for (const name of ['own', 'own_too']) register(agent.ctx, name)
   await connection.close()
-  expect(heard.map((message) => message.method ?? message.id)).toEqual(['hello', 'notifications/tools/list_changed'])
+  expect(heard.map((message) => message.method)).toEqual(['notifications/tools/list_changed'])
 })
 
 test("the manual's client config starts a server", async () => {

@@ -3,6 +3,7 @@ import {
   type InputRequiredResult,
   ProtocolError,
   ProtocolErrorCode,
+  type RequestMeta,
   type Server,
   type ServerContext,
 } from '@modelcontextprotocol/server'
@@ -12,7 +13,14 @@ import type { Fleet } from '../../fleet.ts'
 import { scopeFor } from '../turns/catalog.ts'
 import { type ModelCall, readModelCall, runModelCall } from '../turns/model-call.ts'
 import { mcpContent } from './content.ts'
+import type { DirectCalls } from './direct-calls.ts'
 import { Elicitation } from './elicitation.ts'
+
+export interface StdioExtras {
+  /** Not over HTTP, where it would let an agent's own token approve its calls. */
+  elicitation: Elicitation
+  direct: DirectCalls
+}
 
 /** One `tools/call` request, with the way back to the client that made it. */
 export interface McpRequest {
@@ -20,32 +28,34 @@ export interface McpRequest {
   agent: Agent
   server: Server
   ctx: ServerContext
-  /** Absent over HTTP, where it would let an agent's own token approve its calls. */
-  elicitation: Elicitation | undefined
+  stdio: StdioExtras | undefined
 }
 
 const CODE_KEY = 'toolfleet/code'
 /** The protocol wants every report to be further on than the last, even one that only changes the message. */
 const LEAST_PROGRESS = 0.001
 
-/** Every call over MCP, on either transport, starts and ends here. */
 export async function callTool(
   request: McpRequest,
   name: string,
   sent: unknown,
 ): Promise<CallToolResult | InputRequiredResult> {
-  const { fleet, agent, server, ctx, elicitation } = request
+  const { fleet, agent, server, ctx, stdio } = request
+  const { _meta: meta, envelope, notify } = ctx.mcpReq
+  const canAsk = stdio && Elicitation.isOffered(server, ctx)
+  if (!canAsk) stdio?.direct.accept(server, envelope)
   while (fleet.pipeline.pause) await fleet.pipeline.pause
   const call = readModelCall(fleet, scopeFor(fleet, agent), name, sent)
+  // Notifying fails only if the client has gone, which cancels the call.
+  const onProgress = progressTo(meta, (notification) => void notify(notification).catch(() => {}))
   const run = (signal: AbortSignal) =>
-    runModelCall(fleet, call, { agent, signal, onProgress: progressTo(ctx), traceparent: traceparentOf(ctx) })
-  const result = await (elicitation && Elicitation.isOffered(server, ctx)
-    ? elicitation.converse(ctx, [name, sent], run)
-    : run(ctx.mcpReq.signal))
-  return 'inputRequests' in result ? result : answer(request, call, result as ToolExecutionResult)
+    runModelCall(fleet, call, { agent, signal, onProgress, traceparent: traceparentOf(meta) })
+  const result = await (canAsk ? stdio.elicitation.converse(ctx, [name, sent], run) : run(ctx.mcpReq.signal))
+  return 'inputRequests' in result ? result : answer(fleet, server, call, result as ToolExecutionResult)
 }
 
-function answer({ fleet, server }: McpRequest, { tool }: ModelCall, result: ToolExecutionResult): CallToolResult {
+/** Throws a `ProtocolError` for an unknown tool. */
+export function answer(fleet: Fleet, server: Server, { tool }: ModelCall, result: ToolExecutionResult): CallToolResult {
   const content = mcpContent(result.content, fleet.pipeline.limits.maxContentBytes)
   if (!result.isError) {
     const output = tool?.definition.output.schema as Record<string, unknown> | undefined
@@ -57,13 +67,15 @@ function answer({ fleet, server }: McpRequest, { tool }: ModelCall, result: Tool
   return { content, isError: true, ...(code !== undefined && { _meta: { [CODE_KEY]: code } }) }
 }
 
-function traceparentOf({ mcpReq }: ServerContext): string | undefined {
-  const traceparent = mcpReq._meta?.traceparent
-  return typeof traceparent === 'string' ? traceparent : undefined
+export function traceparentOf(meta: RequestMeta | undefined): string | undefined {
+  return typeof meta?.traceparent === 'string' ? meta.traceparent : undefined
 }
 
-function progressTo({ mcpReq }: ServerContext): ((update: ToolProgress) => void) | undefined {
-  const progressToken = mcpReq._meta?.progressToken
+export function progressTo(
+  meta: RequestMeta | undefined,
+  notify: (notification: { method: string; params: Record<string, unknown> }) => void,
+): ((update: ToolProgress) => void) | undefined {
+  const progressToken = meta?.progressToken
   if (progressToken === undefined) return undefined
   let progress = -LEAST_PROGRESS
   return ({ message, current, total }) => {
@@ -74,7 +86,6 @@ function progressTo({ mcpReq }: ServerContext): ((update: ToolProgress) => void)
       ...(Number.isFinite(total) && { total }),
       ...(typeof message === 'string' && { message }),
     }
-    // It fails only if the client has gone, which cancels the call.
-    mcpReq.notify({ method: 'notifications/progress', params }).catch(() => {})
+    notify({ method: 'notifications/progress', params })
   }
 }

@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module'
 import { type JSONRPCRequest, type Result, Server, type ServerContext, type Tool } from '@modelcontextprotocol/server'
 import { describeThrown } from '../../../shared/contract/errors.ts'
 import { log } from '../../../shared/log.ts'
@@ -6,13 +5,11 @@ import { withoutSecrets } from '../../../shared/plugins/agent.ts'
 import type { Agent } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
 import { listTools } from '../turns/tool-lists.ts'
-import { callTool } from './call.ts'
-import type { Elicitation } from './elicitation.ts'
+import { callTool, type StdioExtras } from './call.ts'
+import { IDENTITY } from './identity.ts'
 
 type Handler = (request: JSONRPCRequest, ctx: ServerContext) => Promise<Result>
 
-const { version } = createRequire(import.meta.url)('toolfleet/package.json') as { version: string }
-const IDENTITY = { name: 'toolfleet', version }
 const CAPABILITIES = { tools: { listChanged: true } }
 
 /** A program in Code Mode can ask once for each of its calls. */
@@ -23,14 +20,14 @@ const ENVELOPE_BYTES = 64 * 1024
 
 /** One agent's tools, in either era of the protocol. It holds no schema or validator, so making one costs little. */
 export class FleetServer extends Server {
-  constructor(fleet: Fleet, agent: Agent, instructions?: string, elicitation?: Elicitation) {
+  constructor(fleet: Fleet, agent: Agent, instructions?: string, stdio?: StdioExtras) {
     super(IDENTITY, { capabilities: CAPABILITIES, instructions, inputRequired: { maxRounds: MAX_APPROVALS_PER_CALL } })
     this.setRequestHandler('tools/list', async () => {
       await fleet.pipeline.pause
       return { tools: listTools(fleet, agent, 'mcp') as Tool[] }
     })
     this.setRequestHandler('tools/call', ({ params }, ctx) =>
-      callTool({ fleet, agent, server: this, ctx, elicitation }, params.name, params.arguments!.boxed),
+      callTool({ fleet, agent, server: this, ctx, stdio }, params.name, params.arguments!.boxed),
     )
   }
 

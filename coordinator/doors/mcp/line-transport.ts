@@ -1,0 +1,83 @@
+import type { Readable, Writable } from 'node:stream'
+import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from '@modelcontextprotocol/server'
+
+/**
+ * One JSON-RPC message a line. Unlike the SDK's stdio transport, it lets `intercept` take a message before any schema
+ * has walked it, and it writes the results that come from a pool together with one system call.
+ */
+export class LineTransport implements Transport {
+  onmessage: Transport['onmessage']
+  onclose: Transport['onclose']
+  onerror: Transport['onerror']
+  /** Gets any JSON, and returns true to keep it from the SDK. */
+  intercept: (message: unknown) => boolean = () => false
+  readonly ended: Promise<void>
+  private readonly input: Readable
+  private readonly output: Writable
+  private readonly maxLength: number
+  private partLine = ''
+  private unsent = ''
+  private end: (() => void) | undefined
+
+  constructor(input: Readable, output: Writable, maxLength: number) {
+    this.input = input
+    this.output = output
+    this.maxLength = maxLength
+    this.ended = new Promise((resolve) => (this.end = resolve))
+  }
+
+  async start(): Promise<void> {
+    const close = () => void this.close()
+    this.output.on('error', close)
+    this.input.setEncoding('utf8').on('data', this.read).on('end', close).on('close', close).on('error', close)
+    if (!this.input.readable) setImmediate(close)
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.write(message)
+  }
+
+  write(message: object): void {
+    const line = `${JSON.stringify(message)}\n`
+    if (this.unsent === '') process.nextTick(() => this.flush())
+    this.unsent += line
+  }
+
+  flush(written?: () => void): void {
+    this.output.write(this.unsent, written)
+    this.unsent = ''
+  }
+
+  async close(): Promise<void> {
+    if (!this.end) return
+    this.end()
+    this.end = undefined
+    this.input.off('data', this.read).pause()
+    this.onclose?.()
+  }
+
+  private readonly read = (chunk: string): void => {
+    const lines = chunk.split('\n')
+    lines[0] = this.partLine + lines[0]
+    if (lines.some((line) => line.length > this.maxLength)) {
+      this.onerror?.(new Error('closing, because the client sent a message larger than limits.maxPayloadBytes'))
+      return void this.close()
+    }
+    this.partLine = lines.pop()!
+    for (const line of lines) this.receive(line.trim())
+  }
+
+  private receive(line: string): void {
+    if (line === '') return
+    let message: JSONRPCMessage
+    try {
+      const json: unknown = JSON.parse(line)
+      if (this.intercept(json)) return
+      message = parseJSONRPCMessage(json)
+    } catch {
+      // The parser's own words would quote the line, which may hold a secret.
+      return this.onerror?.(new Error('ignored a line that is not a JSON-RPC message'))
+    }
+    this.onmessage?.(message)
+  }
+}
