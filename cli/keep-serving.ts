@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { unwatchFile, watchFile } from 'node:fs'
+import { statSync } from 'node:fs'
 import { describeError, note } from './output.ts'
 import { stopSignal } from './signals.ts'
 
@@ -23,15 +23,20 @@ export interface ServingOptions {
  */
 export async function keepServing(service: Service, { watch, verbose }: ServingOptions): Promise<void> {
   const stop = stopSignal()
-  let watched = new Set<string>()
+  let watched = new Map<string, string>()
   let reloads = Promise.resolve()
   let reloadWaits = false
 
   function watchOnly(files: string[]) {
-    const wanted = new Set(files)
-    for (const file of watched) if (!wanted.has(file)) unwatchFile(file, requestReload)
-    for (const file of wanted) if (!watched.has(file)) watchFile(file, { interval: POLL_MS }, requestReload)
-    watched = wanted
+    watched = new Map(files.map((file) => [file, watched.get(file) ?? versionOf(file)]))
+  }
+
+  function poll() {
+    for (const [file, known] of watched) {
+      const version = versionOf(file)
+      watched.set(file, version)
+      if (version !== known) requestReload()
+    }
   }
 
   /** One reload runs at a time, and all the requests that arrive meanwhile share the next. */
@@ -55,10 +60,21 @@ export async function keepServing(service: Service, { watch, verbose }: ServingO
 
   process.on('SIGHUP', requestReload)
   if (watch) watchOnly(service.sourceFiles())
+  const polling = watch ? setInterval(poll, POLL_MS) : undefined
 
   await once(stop, 'abort')
   note('Draining: running calls may finish. Press Ctrl-C again to stop at once.')
-  watchOnly([])
+  clearInterval(polling)
   await reloads
   await service.close()
+}
+
+/** `fs.watchFile` takes its first look later, on another thread, and so misses an edit made just after the start. */
+function versionOf(file: string): string {
+  try {
+    const { ino, size, mtimeMs, ctimeMs } = statSync(file)
+    return [ino, size, mtimeMs, ctimeMs].join()
+  } catch {
+    return 'unreadable'
+  }
 }
