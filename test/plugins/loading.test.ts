@@ -163,8 +163,12 @@ describe('start-up fails, with one line that names the plugin and the cause, on'
   })
 
   test.each([
-    ['an apply', plugin('await new Promise(() => {})'), 'the apply of plugin "./tools.ts"'],
-    ['a nested apply', plugin('await ctx.plugin(() => new Promise(() => {}))'), 'the apply of plugin "./tools.ts"'],
+    ['an apply', 'export const apply = () => new Promise(() => {})', 'the apply of plugin "./tools.ts"'],
+    [
+      'a nested apply',
+      'export const apply = async (ctx) => void (await ctx.plugin(() => new Promise(() => {})))',
+      'the apply of plugin "./tools.ts"',
+    ],
     ['an import', 'await new Promise(() => {})', 'the import of plugin "./tools.ts"'],
   ])('%s that never ends', async (_title, source, what) => {
     const error = await start({ 'tools.ts': source }, { ...pool('./tools.ts'), limits })
