@@ -2,10 +2,10 @@ import type { ToolExecutionResult } from '../../shared/contract/types.ts'
 import type { Fleet } from '../fleet.ts'
 import type { Call } from '../pipeline/call.ts'
 import { CallRecord, isNotable } from './calls/record.ts'
-import { observeEnds, observeLogs } from './live/observe.ts'
+import { observeEnds } from './live/observe.ts'
 import { type Second, Tally } from './live/tally.ts'
+import { keepLogs } from './log-book.ts'
 import { Ring } from './ring.ts'
-import type { LogLine } from './types.ts'
 
 const MIB = 1024 * 1024
 const SECONDS_KEPT = 300
@@ -18,11 +18,11 @@ export function historyOf(fleet: Fleet): History | undefined {
 
 /** From now on `fleet` remembers its latest calls, log lines and rates. */
 export function keepHistory(fleet: Fleet): void {
-  if (!histories.has(fleet)) histories.set(fleet, new History(fleet))
+  histories.set(fleet, new History(fleet))
+  keepLogs(fleet, 10_000, 8 * MIB)
 }
 
 class History {
-  readonly logs = new Ring<{ line: LogLine; bytes: number }>(10_000, 8 * MIB)
   /** Those lately listed to an operator, who may open one after a busy fleet has long replaced it. */
   readonly listed = new Ring<CallRecord>(2000, 16 * MIB)
   readonly seconds: Second[] = []
@@ -38,7 +38,6 @@ class History {
     fleet.closers.push(
       () => clearInterval(timer),
       observeEnds(fleet, (call, result) => this.add(call, result)),
-      observeLogs(fleet, (line) => this.logs.push({ line, bytes: line.message.length + line.callId.length })),
     )
   }
 

@@ -1,6 +1,6 @@
 import type { Fleet } from '../fleet.ts'
 import { type Matcher, matcherFor, SELECTORS } from './calls/filter.ts'
-import { historyOf } from './history.ts'
+import { keptLogs } from './log-book.ts'
 import { defineOperation } from './operation.ts'
 import type { LogLine, LogList } from './types.ts'
 
@@ -16,9 +16,8 @@ export const LOG_LIMIT = {
 const newest = (lines: LogLine[], limit: number) => lines.slice(Math.max(0, lines.length - limit))
 
 export function recentLogs(fleet: Fleet, matches: Matcher, limit: number): LogLine[] {
-  const lines = (historyOf(fleet)?.logs.list() ?? []).map(({ line }) => line)
   return newest(
-    lines.filter((line) => matches(line.callId, line.tool, line.agent, line.worker)),
+    keptLogs(fleet).filter((line) => matches(line.callId, line.tool, line.agent, line.worker)),
     limit,
   )
 }

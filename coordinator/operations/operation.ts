@@ -5,7 +5,7 @@ import type { WithWarnings } from './types.ts'
 export interface Asker {
   /** For records of who did what. */
   name: string
-  /** Limits the asker to the agent of this id and to those named `<owner>/…`. Absent for an operator. */
+  /** Limits the asker to the agent of this id and, if that is a token's own, to its `<owner>/…`. An operator has none. */
   owner?: string | undefined
 }
 
@@ -34,7 +34,8 @@ export function defineOperation<const Specs extends ParamSpecs, Answer, Result>(
 }
 
 export function owns({ owner }: Asker, agentId: string | undefined): boolean {
-  return owner === undefined || agentId === owner || agentId?.startsWith(`${owner}/`) === true
+  if (owner === undefined || agentId === owner) return true
+  return !owner.includes('/') && agentId?.startsWith(`${owner}/`) === true
 }
 
 /** Throws a `RequestError` unless `given` is fit for `operation`. */

@@ -131,6 +131,8 @@ export class PoolProcess {
 }
 
 function toolEnvironment({ secretVariables, pool }: PoolSpec): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !secretVariables.includes(name))
+  // With an operator's token, an agent's shell command could approve its own calls.
+  const withheld = new Set([...secretVariables, 'TOOLFLEET_TOKEN'])
+  const inherited = Object.entries(process.env).filter(([name]) => !withheld.has(name))
   return { ...Object.fromEntries(inherited), ...pool.env }
 }

@@ -5,6 +5,7 @@ import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
 import type { Context } from 'hono'
 import type { Agent } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
+import type { Asker } from '../../operations/operation.ts'
 import { type Params, type ParamSpecs, RequestError, readParams } from '../../operations/params.ts'
 import type { HeldAgent } from './agents.ts'
 import { parseBody, readBody } from './body.ts'
@@ -44,6 +45,12 @@ export class Exchange {
       else this.outgoing.on('close', () => agents.release(held))
     }
     return this.held.agent
+  }
+
+  /** Whose calls and jobs the request may see. A delegate that names an agent sees only that one's. */
+  get asker(): Asker {
+    const { asker } = this.principal
+    return this.header('toolfleet-agent') === undefined ? asker : { name: asker.name, owner: this.agent.id }
   }
 
   /** Fires when the client disconnects. It outlives this request, so a listener must be removed after use. */

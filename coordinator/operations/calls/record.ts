@@ -50,7 +50,7 @@ export class CallRecord {
     this.policyMs = (call.allowedAt ?? now) - call.startedAt
     this.queuedMs = call.queuedMs + (body?.queuedMsAt(now) ?? 0)
     // A tool that still runs, or was killed, has reported no time of its own.
-    const isTimed = !body && (call.runMs > 0 || !call.bodyMayHaveRun)
+    const isTimed = body ? body.isQueued : call.runMs > 0 || !call.bodyMayHaveRun
     this.runMs = isTimed ? call.runMs : this.totalMs - this.policyMs - this.queuedMs
     this.progress = call.progress
     this.traceId = call.traceId

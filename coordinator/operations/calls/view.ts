@@ -2,16 +2,13 @@ import { performance } from 'node:perf_hooks'
 import type { ToolAgent } from '../../../shared/contract/types.ts'
 import { withoutSecrets } from '../../../shared/plugins/agent.ts'
 import type { Fleet } from '../../fleet.ts'
+import { shorten } from '../shorten.ts'
 import type { CallDetail, CallSummary, LogLine } from '../types.ts'
 import type { CallRecord } from './record.ts'
 
 const MAX_LABEL_LENGTH = 500
 
 const round = (ms: number) => Math.round(Math.max(0, ms) * 1000) / 1000
-
-export function shorten(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length)}…` : text
-}
 
 export function summarise(record: CallRecord, coordinator: string): CallSummary {
   const { agent, totalMs, policyMs, queuedMs, runMs, progress, error } = record

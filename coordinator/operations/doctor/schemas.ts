@@ -1,6 +1,5 @@
 import type { ToolSchema } from '../../../shared/contract/types.ts'
 
-const TOOL_NAME = /^[\w-]{1,64}$/
 const PROPERTY_NAME = /^[\w.-]{1,64}$/
 const MAX_TOOLS = 128
 
@@ -18,8 +17,7 @@ export function providerObjections(tools: readonly ToolSchema[]): string[] {
   return objections
 }
 
-function* objectionsTo({ name, parameters }: ToolSchema): Generator<string> {
-  if (!TOOL_NAME.test(name)) yield 'providers want a name of at most 64 letters, digits, "_" and "-".'
+function* objectionsTo({ parameters }: ToolSchema): Generator<string> {
   for (const keyword of ['oneOf', 'anyOf', 'allOf', 'enum', 'not']) {
     if (keyword in parameters)
       yield `providers refuse "${keyword}" at the top of its parameters. Move it into a property.`

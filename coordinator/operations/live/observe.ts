@@ -1,6 +1,6 @@
 import type { Fleet } from '../../fleet.ts'
 import type { CallObserver } from '../../pipeline/pipeline.ts'
-import { shorten } from '../calls/view.ts'
+import { shorten } from '../shorten.ts'
 import type { LogLine } from '../types.ts'
 
 const MAX_LINE_LENGTH = 16 * 1024

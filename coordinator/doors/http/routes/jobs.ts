@@ -8,7 +8,7 @@ import { givenParams } from './operations.ts'
 
 const UNKNOWN = { 404: 'There is no job with that id that the token may see.' }
 
-const viewFor = ({ door, principal }: Exchange) => viewOf(door.fleet, principal.asker)
+const viewFor = ({ fleet, asker }: Exchange) => viewOf(fleet, asker)
 
 export const jobRoutes: Route[] = [
   {

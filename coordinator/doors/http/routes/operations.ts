@@ -34,7 +34,7 @@ export const operationRoutes = Object.entries(OPERATIONS).map(
     params,
     statuses: path.includes('{') ? { 404: 'There is none with that id that the token may see.' } : {},
     async handle(exchange) {
-      return exchange.door.view.ask(name, await givenParams(exchange), exchange.principal.asker)
+      return exchange.door.view.ask(name, await givenParams(exchange), exchange.asker)
     },
   }),
 )
@@ -48,7 +48,7 @@ export const events: Route = {
   produces: 'text/event-stream',
   statuses: { 429: 'The token has too many streams open.' },
   handle(exchange) {
-    const { asker } = exchange.principal
+    const { asker } = exchange
     const params = exchange.params(WATCH_PARAMS)
     topicsOf(params, asker)
     const stream = new EventStream(exchange)

@@ -1,0 +1,82 @@
+import { diagnose, startWorker } from 'toolfleet'
+import { expect, test } from 'vitest'
+import { createFleetProject, TOOLS } from '../http/fixture.ts'
+import { startBroker } from '../support/broker.ts'
+import { onCleanup } from '../support/cleanup.ts'
+import { runCli } from '../support/cli.ts'
+import { plugin } from '../support/fleet.ts'
+import { startStrictBroker } from './brokers.ts'
+
+async function findingsOf(config, files = {}) {
+  const project = createFleetProject({ http: undefined, ...config })
+  project.write(files)
+  return (await diagnose(project.config)).map(({ status, check, message }) => `${status} ${check}: ${message}`)
+}
+
+const problemsOf = async (config, files?) => (await findingsOf(config, files)).filter((line) => !line.startsWith('ok'))
+const like = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern))
+
+test('the command exits 0 for a sound project and 1 for a broken one', async () => {
+  const project = createFleetProject({ http: undefined })
+  const sound = await runCli(['doctor'], { cwd: project.directory })
+  expect([sound.code, sound.stdout]).toEqual([0, expect.stringMatching(/^(ok .*\n){7}$/)])
+  project.write({ 'toolfleet.yaml': 'pool: {}' })
+  const broken = await runCli(['doctor', '--json'], { cwd: project.directory })
+  expect([broken.code, JSON.parse(broken.stdout)]).toMatchObject([1, { ok: false, findings: [{ check: 'config' }] }])
+})
+
+test('it reports every misspelt tool, weak token and schema that a provider refuses', async () => {
+  const odd = plugin(`
+    const parameters = { type: 'object', anyOf: [{ required: ['a b'] }], properties: { 'a b': { type: 'array' } } }
+    ctx.tools.register({ name: 'odd', description: '', parameters, output: { ...output, schema: {} }, execute: async () => 1 })
+    tool('echo', async () => 1)`)
+  const config = {
+    scopes: { a: { deny: ['ecko'] } },
+    tools: { eho: { timeoutMs: 1 } },
+    http: { tokens: [{ token: 'abc' }] },
+  }
+  expect(await problemsOf(config, { 'tools.ts': odd })).toEqual(
+    like(
+      /^warn tokens: http.tokens\[0\]/,
+      /^fail scopes: scopes.a .*"ecko". Did you mean "echo"/,
+      /^fail overrides: .*"eho"/,
+      /^warn schemas: Tool "odd": .*"anyOf" at the top/,
+      /parameter name "a b"/,
+      /array at parameters.properties.a b/,
+    ),
+  )
+})
+
+test('it goes on past a broken plugin to a broker that is down', async () => {
+  const broker = await startBroker()
+  await broker.stop()
+  const problems = await problemsOf({ nats: broker.url }, { 'tools.ts': 'throw new Error("no database")' })
+  expect(problems).toEqual(like(/^fail plugins: .*no database/s, /^fail broker: cannot connect/))
+})
+
+test('it finds missing JetStream, missing workers and workers with other contracts', async () => {
+  const { url: nats } = await startBroker()
+  expect(await problemsOf({ nats, jobs: true })).toEqual(
+    like(/^fail jetstream: .*-js/, /^warn workers: No worker of pool "default"/),
+  )
+  const worker = await startWorker(createFleetProject({ nats }).config)
+  onCleanup(() => worker.close())
+  const changed = TOOLS.replace("text: { type: 'string'", "words: { type: 'string'").replace("'whoami'", "'who'")
+  expect(await problemsOf({ nats }, { 'tools.ts': changed })).toEqual(
+    like(/^fail workers: Tool "word_count" has other parameters/, /^fail workers: Tool "who" is missing at 1 of 1/),
+  )
+})
+
+test('it tells what each NATS user may do', async () => {
+  const as = await startStrictBroker()
+  const rightsOf = async (user) => (await findingsOf({ nats: as(user) })).find((line) => line.includes('permissions:'))
+  expect(await Promise.all(['coordinator', 'worker', 'operator', 'unreachable', 'stranger'].map(rightsOf))).toEqual(
+    like(
+      /^ok .*for a coordinator; an operator\.$/,
+      /^ok .*for a worker of default\.$/,
+      /^ok .*for an operator\.$/,
+      /^warn .*ops\.>/,
+      /^fail .*no role/,
+    ),
+  )
+})
