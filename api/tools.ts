@@ -1,4 +1,5 @@
 export type { ApprovalAnswer, ApprovalQuestion } from '../coordinator/approvals/types.ts'
+export type * from '../coordinator/code-mode/types.ts'
 export { renderPrompt } from '../coordinator/prompt/render.ts'
 export { SystemPrompt } from '../coordinator/prompt/service.ts'
 export type * from '../coordinator/prompt/types.ts'

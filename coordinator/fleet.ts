@@ -1,6 +1,7 @@
 import type { Context } from '@deepseek-ai/cordis'
 import { loadConfig } from '../shared/config/load.ts'
 import type { Config, FleetConfig } from '../shared/config/types.ts'
+import { RUN_CODE_NAME } from '../shared/contract/errors.ts'
 import { renderDeclarations } from '../shared/contract/sdk-types.ts'
 import type {
   ToolAgent,
@@ -16,6 +17,7 @@ import { createHost } from '../shared/wire/host.ts'
 import { Agent, type AgentOptions } from './agents/agent.ts'
 import { answerRemoteApprovals } from './approvals/remote.ts'
 import { type Approvals, approvalsOf } from './approvals/service.ts'
+import { createCodeRuntime } from './code-mode/runtime.ts'
 import { Dispatcher } from './dispatch/dispatcher.ts'
 import { Pools } from './dispatch/pools.ts'
 import { Router } from './dispatch/router.ts'
@@ -92,6 +94,7 @@ export class Fleet {
     this.router.requestHandlers.set('approval', answerRemoteApprovals(root))
     this.telemetry = new Telemetry(root, this.router, this.pools)
     this.closers.push(() => this.telemetry.close())
+    root.provide('codeRuntime', createCodeRuntime(this))
     const preparePools = (next: Config) => (options.inline ? undefined : this.pools.prepare(next))
     this.plugins = new PluginLoader({ root, tools, preparePools })
     this.adopt(config)
@@ -135,7 +138,7 @@ export class Fleet {
 
   /** TypeScript declarations of the arguments and values of the tools that `agent` can see. */
   declarations(agent?: ToolAgent): string {
-    return renderDeclarations(visibleTools(this, agent))
+    return renderDeclarations(visibleTools(this, agent).filter(({ name }) => name !== RUN_CODE_NAME))
   }
 
   createAgent(options: AgentOptions = {}): Agent {
@@ -169,7 +172,7 @@ export class Fleet {
     if (!scope)
       throw new SetupError(`unknown scope "${name}"; the config has ${[...scopes.keys()].join(', ') || 'no scopes'}`)
     const { tools } = this.runtime.registry.global
-    const unknown = [scope.allow, scope.deny, scope.requireApproval]
+    const unknown = [scope.allow, scope.deny, scope.requireApproval?.filter((tool) => tool !== RUN_CODE_NAME)]
       .flat()
       .find((tool) => tool !== undefined && !tools.has(tool))
     if (unknown !== undefined) {
@@ -212,6 +215,7 @@ export class Fleet {
     this.config = config
     this.pipeline.limits = this.router.dispatcher.limits = config.limits
     this.pipeline.overrides = config.tools
+    this.runtime.presentation.configure({ mode: config.mode, maxParallelSubCalls: config.codeMode.maxParallelSubCalls })
     this.runtime.registry.setStandingScopes(config.scopes)
     this.checkedScopes.clear()
     this.router.replan()

@@ -1,4 +1,4 @@
-import { describeThrown } from '../../shared/contract/errors.ts'
+import { describeThrown, RUN_CODE_NAME } from '../../shared/contract/errors.ts'
 import type { JsonValue, ToolExecutionResult, ToolFailure } from '../../shared/contract/types.ts'
 import { FAILURE_CODES, type FailureCode, workerLost } from '../../shared/failures.ts'
 import { freezeDecoded } from '../../shared/json/payload.ts'
@@ -35,7 +35,8 @@ export class DispatchedBody extends Body implements DispatchListener {
       callId: call.callId,
       extras: extrasOf(call, router.jobCounts?.(call.agent)),
       shared: threading ? threading === 'shared' : tool.isConcurrencySafe(payload.value),
-      nested: call.depth > 0,
+      // A program holds nothing that its own calls need, so they wait their turn like direct ones.
+      nested: call.depth > (call.outer?.name === RUN_CODE_NAME ? 1 : 0),
       timeoutMs,
     }
     this.dispatch = new Dispatch(request, this)

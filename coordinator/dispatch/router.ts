@@ -1,4 +1,5 @@
 import type { ToolOptions } from '../../shared/config/types.ts'
+import { RUN_CODE_NAME } from '../../shared/contract/errors.ts'
 import type { ToolAgent } from '../../shared/contract/types.ts'
 import type { JobCounts } from '../../shared/jobs/types.ts'
 import { contractOf } from '../../shared/plugins/definition.ts'
@@ -93,6 +94,8 @@ export class Router {
   }
 
   private isLimited(call: Call, tool: RegisteredTool): boolean {
+    // Its program is limited where that runs.
+    if (tool.name === RUN_CODE_NAME) return false
     const { maxConcurrent, perMinute } = this.pipeline.limits.perAgent
     if (call.agent && (maxConcurrent !== undefined || perMinute !== undefined)) return true
     return this.pipeline.overrides.get(tool.name)?.maxConcurrent !== undefined

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks'
+import { RUN_CODE_NAME } from '../../shared/contract/errors.ts'
 import type { ToolExecutionResult } from '../../shared/contract/types.ts'
 import { timedOut } from '../../shared/failures.ts'
 import { describeRejection, stackOf } from '../../shared/tool-output.ts'
@@ -41,6 +42,8 @@ export class LocalBody extends Body {
   protected stop(): void {
     const { graceMs } = this.pipeline.limits
     clearTimeout(this.timer)
+    // It waits only for what it started, and each of those is killed after a grace of its own.
+    if (this.tool.name === RUN_CODE_NAME) return
     this.timer = setTimeout(() => {
       this.pipeline.faulted(this.call, 'stopping', `it ignored its signal for ${graceMs} ms and may still be running`)
       // The tool is still running, and must go on seeing that it was stopped.

@@ -8,6 +8,7 @@ import type { JsonValue, PreToolDecision, ToolAgent, ToolExecutionResult } from 
 import { newBootId } from '../../shared/ids.ts'
 import { takePayload } from '../../shared/json/payload.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
+import { directCallRefusal } from '../code-mode/direct-calls.ts'
 import { ScopedListeners } from '../tools/listeners.ts'
 import type { RegisteredTool } from '../tools/registered-tool.ts'
 import type { Registry } from '../tools/registry.ts'
@@ -166,6 +167,8 @@ export class Pipeline implements LiveCallsOwner {
     }
     if (call.stage === 'done') return
     if (this.outage !== undefined) return this.finish(call, withoutPolicy(call, this.outage))
+    const misdirected = this.registry.runCode && directCallRefusal(call, this.registry)
+    if (misdirected) return this.fail(call, misdirected)
     try {
       const invalid = this.bind(call, this.registry.resolve(call.name, call.scope))
       if (invalid) return this.review(call, invalid)

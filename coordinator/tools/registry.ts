@@ -1,4 +1,6 @@
 import type { ScopeOptions } from '../../shared/config/types.ts'
+import { RUN_CODE_NAME } from '../../shared/contract/errors.ts'
+import type { ToolPresentationMode } from '../../shared/contract/types.ts'
 import type { RegisteredTool } from './registered-tool.ts'
 import { admits, type Filter, Scope, toFilter } from './scope.ts'
 
@@ -15,6 +17,8 @@ export class Registry {
   readonly global = new Scope()
   /** Changes whenever some scope's tools may have. */
   version = 0
+  /** Absent until some scope uses Code Mode. It belongs to no layer, so no restriction hides it. */
+  runCode: RegisteredTool | undefined
   private standing = new Map<string, StandingRules>()
   /** During a reload, the global tools as they are becoming. Until it ends, callers go on seeing the old ones. */
   private draft: Scope['tools'] | undefined
@@ -62,8 +66,9 @@ export class Registry {
   }
 
   resolve(name: string, scope: Scope): RegisteredTool | undefined {
-    if (scope === this.global) return scope.tools.get(name)
     if (scope.disposed) return undefined
+    if (this.runCode && name === RUN_CODE_NAME) return this.modeOf(scope) === 'native' ? undefined : this.runCode
+    if (scope === this.global) return scope.tools.get(name)
     const own = scope.tools.get(name)
     if (own) return own
     const tool = this.inherited(name, scope)
@@ -73,7 +78,18 @@ export class Registry {
   /** In the order of registration, farthest scope first. */
   visible(scope: Scope): RegisteredTool[] {
     const names = [...this.inheritedNames(scope)].filter((name) => this.passesFilters(name, scope))
-    return [...new Set([...names, ...scope.tools.keys()])].flatMap((name) => this.resolve(name, scope) ?? [])
+    return [...new Set([...names, ...scope.tools.keys(), RUN_CODE_NAME])].flatMap(
+      (name) => this.resolve(name, scope) ?? [],
+    )
+  }
+
+  modeOf({ chain }: Scope): ToolPresentationMode {
+    return chain.findLast(({ mode }) => mode !== undefined)?.mode ?? 'native'
+  }
+
+  /** Whether a model is neither shown this tool nor may call it, except from a program. */
+  isCodeOnly(name: string, scope: Scope): boolean {
+    return this.runCode !== undefined && name !== RUN_CODE_NAME && this.modeOf(scope) === 'code'
   }
 
   /** The nearest registration above `scope`, whatever the restrictions. */

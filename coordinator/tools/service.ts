@@ -8,6 +8,7 @@ import type {
   ToolExecutionMode,
   ToolExecutionResult,
   ToolGuard,
+  ToolPresentationMode,
   ToolRestriction,
   ToolSchema,
 } from '../../shared/contract/types.ts'
@@ -16,6 +17,7 @@ import { failure } from '../../shared/failures.ts'
 import { snapshotJsonValue } from '../../shared/json/lossless.ts'
 import { checkDefinition } from '../../shared/plugins/definition.ts'
 import { isLoading } from '../../shared/plugins/mount.ts'
+import { Presentation, type PresentationConfig } from '../code-mode/presentation.ts'
 import { Pipeline } from '../pipeline/pipeline.ts'
 import { NOT_STARTED } from '../pipeline/admission.ts'
 import { announcedEffect, type Disposer } from './effect.ts'
@@ -32,12 +34,19 @@ export class ToolRuntime extends Service {
   readonly registry = new Registry()
   /** @internal */
   readonly pipeline: Pipeline
+  /** @internal */
+  readonly presentation: Presentation
 
-  constructor(ctx: Context) {
+  constructor(ctx: Context, config: PresentationConfig = {}) {
     super(ctx, 'tools')
     this.pipeline = new Pipeline(ctx, this.registry)
+    this.presentation = new Presentation(ctx, this.registry, this.pipeline)
+    this.presentation.configure(config)
     ctx.inject(['systemPrompt'], ({ systemPrompt }) => {
-      systemPrompt.tools(({ scope, agent }) => ({ schemas: this.schemas(scope ?? agent) }))
+      systemPrompt.tools(({ scope, agent }) => {
+        const viewer = scopeOf(scope ?? agent) ?? this.registry.global
+        return { schemas: this.schemas(scope ?? agent).filter(({ name }) => !this.registry.isCodeOnly(name, viewer)) }
+      })
     })
   }
 
@@ -79,6 +88,23 @@ export class ToolRuntime extends Service {
     return this.changeTools('tools.restrict()', () => {
       scope.filters.add(filter)
       return () => scope.filters.delete(filter)
+    })
+  }
+
+  /** Chooses what the model of the calling agent and its descendants sees: the tools, `run_code`, or both. */
+  presentAs(mode: ToolPresentationMode): Disposer {
+    const scope = scopeOf(this.ctx)
+    if (!scope) {
+      throw new Error(
+        'tools.presentAs() requires a scoped context (agent.ctx): for every agent, set "mode" in the config',
+      )
+    }
+    if (scope.mode !== undefined) {
+      throw new Error(`tools.presentAs("${mode}") conflicts with "${scope.mode}" already declared for this scope`)
+    }
+    return this.changeTools('tools.presentAs()', () => {
+      this.presentation.setMode(scope, mode)
+      return () => (scope.mode = undefined)
     })
   }
 

@@ -1,4 +1,4 @@
-import type { Limits } from './types.ts'
+import type { CodeModeLimits, Limits } from './types.ts'
 
 const MIB = 1024 * 1024
 
@@ -18,6 +18,14 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   workerLostMs: 5000,
   leaseMs: 30_000,
   perAgent: {},
+}
+
+export const DEFAULT_CODE_MODE: Readonly<CodeModeLimits> = {
+  computeMs: 60_000,
+  memoryMb: 256,
+  maxOutputBytes: 16 * MIB,
+  maxParallelSubCalls: 10,
+  maxPrograms: 16,
 }
 
 export const DEFAULT_POOL = { minThreads: 1, maxThreads: 16, heapMb: 1024 } as const

@@ -4,7 +4,7 @@ import { SetupError } from '../setup-error.ts'
 import { checkRelations } from './check-relations.ts'
 import { checkShape } from './check-shape.ts'
 import { createDraft, type Template } from './draft.ts'
-import { DEFAULT_LIMITS, DEFAULT_POOL } from './limits.ts'
+import { DEFAULT_CODE_MODE, DEFAULT_LIMITS, DEFAULT_POOL } from './limits.ts'
 import { type ConfigSource, type KeyPath, objectSource } from './source.ts'
 import type { Config, ConfigRole, FleetConfig, NatsConfig, PluginEntry, PluginSpec, PoolConfig } from './types.ts'
 import { fill, secretVariables, variablesIn } from './variables.ts'
@@ -100,6 +100,7 @@ function resolveConfig(source: ConfigSource, role: ConfigRole, only: string[] | 
     scopes: new Map(Object.entries(written.scopes ?? {})),
     limits: { ...DEFAULT_LIMITS, ...written.limits, perAgent: { ...written.limits?.perAgent } },
     mode: written.mode ?? 'native',
+    codeMode: { ...DEFAULT_CODE_MODE, ...written.codeMode },
     jobs: written.jobs ?? false,
     audit: written.audit?.file ? { file: resolve(directory, written.audit.file) } : undefined,
     http: role === 'server' ? (written.http ?? {}) : undefined,

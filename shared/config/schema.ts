@@ -1,5 +1,6 @@
-import { DEFAULT_LIMITS, DEFAULT_POOL, MAX_TIMER_MS } from './limits.ts'
+import { DEFAULT_CODE_MODE, DEFAULT_LIMITS, DEFAULT_POOL, MAX_TIMER_MS } from './limits.ts'
 import type {
+  CodeModeLimits,
   FleetConfig,
   HttpOptions,
   HttpToken,
@@ -153,6 +154,18 @@ const limits = section<Limits>(
   DEFAULT_LIMITS,
 )
 
+const codeMode = section<CodeModeLimits>(
+  {
+    computeMs: duration("A program's computing time"),
+    memoryMb: integer("A program's memory, in MiB.", 32, 2048),
+    maxOutputBytes: integer('What a program prints and returns.'),
+    maxParallelSubCalls: integer('Concurrency-safe calls that a program runs at once.', 1, 1000),
+    maxPrograms: integer('Programs that run at once.'),
+  },
+  { description: 'Limits on the programs of run_code.' },
+  DEFAULT_CODE_MODE,
+)
+
 const token = section<HttpToken>(
   {
     token: text('The bearer token.'),
@@ -185,6 +198,7 @@ export const CONFIG_SCHEMA = section<FleetConfig>({
   scopes: named('Standing restrictions, by name.', scope),
   limits,
   mode: choice('What a model sees: the tools, Code Mode, or both.', 'native', 'code', 'both'),
+  codeMode,
   jobs: flag('Turns on background jobs and their tools.'),
   audit: section({ file: text('Path of the audit log.') }, { required: ['file'] }),
   http,

@@ -111,6 +111,20 @@ export interface HttpOptions {
 
 export type ToolMode = 'native' | 'code' | 'both'
 
+/** What holds the programs of `run_code`. */
+export interface CodeModeLimits {
+  /** A program's computing time, in ms. Waiting for tools does not count. Default 60 s. */
+  computeMs: number
+  /** A program's memory, in MiB. Default 256. */
+  memoryMb: number
+  /** What a program prints and returns. Default 16 MiB. */
+  maxOutputBytes: number
+  /** Concurrency-safe calls that a program runs at once. Default 10. */
+  maxParallelSubCalls: number
+  /** Programs that run at once. Default 16. */
+  maxPrograms: number
+}
+
 /** What `toolfleet.yaml` holds. */
 export interface FleetConfig {
   /** Absent: every pool runs embedded. */
@@ -123,6 +137,7 @@ export interface FleetConfig {
   scopes?: Record<string, ScopeOptions>
   limits?: Partial<Limits>
   mode?: ToolMode
+  codeMode?: Partial<CodeModeLimits>
   jobs?: boolean
   audit?: { file: string }
   http?: HttpOptions
@@ -164,6 +179,7 @@ export interface Config {
   scopes: Map<string, ScopeOptions>
   limits: Limits
   mode: ToolMode
+  codeMode: CodeModeLimits
   jobs: boolean
   audit?: { file: string }
   /** Filled in for the `server` role only. */

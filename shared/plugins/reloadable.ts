@@ -9,6 +9,7 @@ export function checkReloadable(running: Config, next: Config): void {
     namespace: config.namespace,
     audit: config.audit,
     jobs: config.jobs,
+    'codeMode.maxPrograms': config.codeMode.maxPrograms,
     'http.host': config.http?.host,
     'http.port': config.http?.port,
     'limits.workerLostMs': config.limits.workerLostMs,

@@ -1,5 +1,6 @@
 import { threadId } from 'node:worker_threads'
 import { Context } from '@deepseek-ai/cordis'
+import { PROGRAM_POOL } from '../../shared/code-mode/protocol.ts'
 import { describeThrown } from '../../shared/contract/errors.ts'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { PluginImporter } from '../../shared/plugins/importer.ts'
@@ -52,6 +53,7 @@ export default async function serve(task: ThreadTask): Promise<never> {
     mounted = new MountedPlugins(root, task.startMs)
     mounted.add(root, await importer.importAll(task.plugins, task.startMs))
     await mounted.ready()
+    if (task.pool === PROGRAM_POOL) (await import('../code-mode/serve.ts')).servePrograms(registry, requests)
     if (!task.sources) outbox.post({ type: 'sources', sources: importer.snapshot })
     releaseLogs()
     reportContracts(registry, outbox)

@@ -5,7 +5,7 @@ import { didYouMean } from '../../../shared/did-you-mean.ts'
 import { failedResult } from '../../../shared/failed-result.ts'
 import { aborted } from '../../../shared/failures.ts'
 import { SetupError } from '../../../shared/setup-error.ts'
-import type { Agent } from '../../agents/agent.ts'
+import type { Agent, AgentOptions } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
 import type { DshOptions } from './options.ts'
 
@@ -30,7 +30,7 @@ export class Offloader {
     this.dsh = dsh
     this.fleet = fleet
     this.options = options
-    this.anonymous = fleet.createAgent({ scope: options.scope, cwd: options.cwd })
+    this.anonymous = this.createStandIn({ scope: options.scope, cwd: options.cwd })
     fleet.ctx.on('approval/request', ({ agent, toolName, callId, reason, signal }, next) => {
       const approval = dsh.get('approval')
       const original = this.originals.get(agent)
@@ -75,10 +75,17 @@ export class Offloader {
     let agent = this.standIns.get(original)
     if (!agent) {
       const { scope, cwd = original.session?.header.cwd } = this.options
-      agent = this.fleet.createAgent({ id: original.id, scope, cwd })
+      agent = this.createStandIn({ id: original.id, scope, cwd })
       this.standIns.set(original, agent)
       this.originals.set(agent, original)
     }
+    return agent
+  }
+
+  private createStandIn(options: AgentOptions): Agent {
+    const agent = this.fleet.createAgent(options)
+    // DSH decides how its model reaches tools, and its calls arrive here as direct ones.
+    if (this.fleet.config.mode === 'code') agent.ctx.tools.presentAs('native')
     return agent
   }
 

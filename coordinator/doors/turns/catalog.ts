@@ -1,3 +1,4 @@
+import { RUN_CODE_NAME } from '../../../shared/contract/errors.ts'
 import type { JsonSchemaNode } from '../../../shared/contract/schema/subset.ts'
 import type { ToolAgent, ToolSchema } from '../../../shared/contract/types.ts'
 import { deepFreeze, snapshotJsonValue } from '../../../shared/json/lossless.ts'
@@ -15,6 +16,7 @@ export interface ModelTool extends ToolSchema {
 
 const descriptions = new WeakMap<RegisteredTool, ModelTool>()
 const lists = new WeakMap<Scope, { version: number; tools: readonly ModelTool[] }>()
+const codeOnlyLists = new WeakMap<readonly ModelTool[], readonly ModelTool[]>()
 
 /** The scope whose tools `agent` sees. */
 export function scopeFor(fleet: Fleet, agent: ToolAgent | undefined): Scope {
@@ -27,7 +29,12 @@ export function scopeFor(fleet: Fleet, agent: ToolAgent | undefined): Scope {
 
 /** What a model is shown, at every door. The same array until the registry changes. */
 export function modelTools(fleet: Fleet, agent: ToolAgent | undefined): readonly ModelTool[] {
-  return visibleTools(fleet, agent)
+  const { registry } = fleet.runtime
+  const visible = visibleTools(fleet, agent)
+  if (!registry.runCode || registry.modeOf(scopeFor(fleet, agent)) !== 'code') return visible
+  let shown = codeOnlyLists.get(visible)
+  if (!shown) codeOnlyLists.set(visible, (shown = Object.freeze(visible.filter(({ name }) => name === RUN_CODE_NAME))))
+  return shown
 }
 
 /** Sorted by name, so that neither load order nor a reload spoils a provider's prompt cache. */

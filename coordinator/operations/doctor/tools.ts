@@ -1,5 +1,6 @@
 import { loadConfig } from '../../../shared/config/load.ts'
 import type { Config } from '../../../shared/config/types.ts'
+import { RUN_CODE_NAME } from '../../../shared/contract/errors.ts'
 import { didYouMean } from '../../../shared/did-you-mean.ts'
 import { contractOf } from '../../../shared/plugins/definition.ts'
 import { visibleTools } from '../../doors/turns/catalog.ts'
@@ -42,8 +43,9 @@ export async function checkTools(config: Config): Promise<{ found: Finding[]; co
       [...names]
         .filter((name) => !tools.has(name))
         .map((name) => `${place} names the unknown tool "${name}". ${didYouMean(name, tools.keys())}`)
+    const isRegistrable = (name: string) => name !== RUN_CODE_NAME
     const inScopes = [...config.scopes].flatMap(([name, { allow = [], deny = [], requireApproval = [] }]) =>
-      unknown(new Set([...allow, ...deny, ...requireApproval]), `scopes.${name}`),
+      unknown(new Set([...allow, ...deny, ...requireApproval.filter(isRegistrable)]), `scopes.${name}`),
     )
     const contracts: Contracts = new Map([...config.pools.keys()].map((pool) => [pool, []]))
     for (const { pool, definition } of tools.values()) contracts.get(pool!)?.push(contractOf(definition))
@@ -54,7 +56,7 @@ export async function checkTools(config: Config): Promise<{ found: Finding[]; co
       ...findings(
         'overrides',
         'fail',
-        unknown(config.tools.keys(), '"tools"'),
+        unknown([...config.tools.keys()].filter(isRegistrable), '"tools"'),
         `${counted(config.tools.size, 'override')}.`,
       ),
       ...findings(

@@ -1,0 +1,72 @@
+import type { ToolDefinition } from '../contract/types.ts'
+
+/** The built-in pool that runs programs. No pool of a config can have a dot in its name. */
+export const PROGRAM_POOL = 'toolfleet.code'
+
+/** The one tool that its threads serve. */
+export const PROGRAM_TOOL = { name: 'run_code', parameters: {}, output: { schema: {} } } as ToolDefinition
+
+export interface CodeRunFailure {
+  kind: 'exception' | 'timeout' | 'abort' | 'worker-exit' | 'invalid-output' | 'output-limit'
+  message: string
+}
+
+/** A global object of async functions. */
+export interface ProgramNamespace {
+  global: string
+  names: string[]
+  /** What its functions reject with, and the property of that which names the function. */
+  errorClass?: { name: string; memberNameProperty: string } | undefined
+}
+
+export interface ProgramRequest {
+  program: string
+  namespaces: ProgramNamespace[]
+  computeMs: number
+  memoryMb: number
+  maxOutputBytes: number
+  maxPayloadBytes: number
+  maxDepth: number
+  /** Calls that may be outside the sandbox at once. The rest wait inside, in the program's own memory. */
+  maxOutstanding: number
+}
+
+/** Its id, the function's place among those of all namespaces, and its arguments as JSON text. */
+export type ProgramCall = [id: number, target: number, json: string]
+
+/** A call's value, or the message of its failure. */
+export type ProgramReply = [id: number, succeeded: boolean, value: unknown]
+
+/** A program and its coordinator take turns: the program computes until it can only wait, then asks with a step. */
+export interface ProgramStep {
+  calls: ProgramCall[]
+  logs: string[]
+  /** Its computing time so far. */
+  spentMs: number
+}
+
+/** Given once some call has ended. */
+export interface ProgramAnswer {
+  ids: number[]
+  /** The replies to those calls, which only the sandbox parses. */
+  json: string
+}
+
+export interface ProgramEnd {
+  /** Those that no step has carried. */
+  logs: string[]
+  /** What it returned, unless that was `undefined`. */
+  json?: string | undefined
+  error?: CodeRunFailure | undefined
+}
+
+export function computeExceeded(computeMs: number): CodeRunFailure {
+  return { kind: 'timeout', message: `the program computed for longer than codeMode.computeMs (${computeMs} ms)` }
+}
+
+export function outputExceeded(maxOutputBytes: number): CodeRunFailure {
+  return {
+    kind: 'output-limit',
+    message: `the program printed and returned more than ${maxOutputBytes} bytes; filter the data, or raise codeMode.maxOutputBytes`,
+  }
+}

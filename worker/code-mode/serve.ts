@@ -1,0 +1,28 @@
+import {
+  PROGRAM_TOOL,
+  type ProgramAnswer,
+  type ProgramEnd,
+  type ProgramRequest,
+} from '../../shared/code-mode/protocol.ts'
+import type { ToolDefinition } from '../../shared/contract/types.ts'
+import type { Requests } from '../thread/requests.ts'
+import { currentCall } from '../thread/thread-call.ts'
+import type { ThreadRegistry } from '../thread/tools-service.ts'
+import { Program } from './program.ts'
+
+/** Makes this thread one that runs programs. */
+export function servePrograms(registry: ThreadRegistry, requests: Requests): void {
+  async function execute(json: string): Promise<string> {
+    const call = currentCall.getStore()!
+    call.note('started', null)
+    const end: ProgramEnd = await new Program(JSON.parse(json) as ProgramRequest, {
+      isCancelled() {
+        call.noticeStop()
+        return call.aborted
+      },
+      step: (step) => requests.ask(call, 'step', step) as Promise<ProgramAnswer>,
+    }).run()
+    return JSON.stringify(end)
+  }
+  registry.add({ ...PROGRAM_TOOL, execute } as ToolDefinition)
+}
