@@ -92,6 +92,13 @@ test.each([
   expect(await send({}, text)).toEqual(expected)
 })
 
+test('parses 10,000 quoted values or 1 MiB of them in one call, and no more', async () => {
+  const parameters = object({ x: { type: 'array', items: number } })
+  expect((await send(parameters, { x: Array(10_000).fill('1') })).x).toEqual(Array(10_000).fill(1))
+  expect(await send(parameters, { x: Array(11_000).fill('1') })).toContain('must be a number')
+  expect(await send(parameters, { x: `[${' '.repeat(1024 * 1024)}]` })).toContain('must be an array')
+})
+
 test('keeps a property named __proto__ as data', async () => {
   const got = await send(JSON.parse('{"properties": {"__proto__": {"type": "number"}}}'), '{"__proto__": "1"}')
   expect(Object.entries(got)).toEqual([['__proto__', 1]])

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import { beforeAll, expect, test } from 'vitest'
 import { createRemoteProject, examplesIn, startMockModel, toolCall } from '../doors/fixture.ts'
-import { spawnNode } from '../support/cli.ts'
+import { runCli, spawnNode } from '../support/cli.ts'
 import { createProject, REPOSITORY } from '../support/project.ts'
 
 /** Later releases of these do not boot this version of DSH. */
@@ -44,13 +44,13 @@ beforeAll(async () => {
 })
 
 /** Runs `dsh` with the manual's patch, on a model that calls one tool and then repeats its result. */
-async function startDsh(tool, edit = (patch) => patch) {
+async function startDsh(tool, edit = (patch) => patch, toolArgs = {}) {
   project.write({ 'ran.log': '', 'results.log': '' })
   const patch = examplesIn('dsh.md', 'yaml')[1].replaceAll('/srv/tools', project.directory)
   home.write({ 'home/profiles/headless/cordis.patch.yml': edit(patch) })
   const model = await startMockModel(({ messages }) => {
     const result = messages.find((message) => message.role === 'tool')
-    return result ? { content: result.content } : { tool_calls: [toolCall('call-1', tool)] }
+    return result ? { content: result.content } : { tool_calls: [toolCall('call-1', tool, toolArgs)] }
   })
   const args = [command, '--profile', 'headless', '--patch', home.path('offline.yml'), 'Use the tool.']
   return { model, ...spawnNode(args, { cwd: project.directory, env: { ...env, DEEPSEEK_BASE_URL: model.url } }) }
@@ -83,4 +83,15 @@ test('with a fleet that cannot start, dsh stops and runs nothing itself', async 
 test('the bundle changes nothing until it is given pools', async () => {
   const dsh = await startDsh('where', (patch) => patch.slice(0, patch.indexOf('- id: toolfleet')))
   expect(JSON.parse((await dsh.exited).stdout)).toMatchObject({ pid: dsh.pid, isMainThread: true })
+})
+
+test("DSH's own bash is refused in a stock profile, and offloaded with the manual's patch", async () => {
+  const coding = createProject()
+  await runCli(['init', '--preset', 'coding'], { cwd: coding.directory })
+  const patch = examplesIn('dsh.md', 'yaml')[2].replace('/srv/tools', coding.directory)
+  const args = { command: 'cat /proc/$PPID/cmdline', description: 'Name the parent process' }
+  const stock = await startDsh('bash', () => patch.slice(patch.indexOf('- id: toolfleet')), args)
+  expect((await stock.exited).stdout).toContain('tool "bash" was not run')
+  const patched = await startDsh('bash', () => patch, args)
+  expect((await patched.exited).stdout).toContain('worker/pool/main.js')
 })

@@ -39,6 +39,6 @@ export function parseExactly(text: string): unknown {
 /** A whole number in valid JSON text that parsing would change, such as a 64-bit id. */
 export function roundedInteger(json: string): string | undefined {
   if (!/\d{16}/.test(json)) return undefined
-  for (const token of tokensOf(json)) if (/^-?\d+$/.test(token) && !survives(token)) return token
+  for (const token of tokensOf(json)) if (/^-?\d{16,}$/.test(token) && !survives(token)) return token
   return undefined
 }

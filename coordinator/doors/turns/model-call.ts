@@ -5,7 +5,7 @@ import type { RunOptions } from '../../pipeline/call.ts'
 import type { RegisteredTool } from '../../tools/registered-tool.ts'
 import type { Scope } from '../../tools/scope.ts'
 import { parseExactly, roundedInteger } from './json-text.ts'
-import { repair } from './repair.ts'
+import { MAX_QUOTED_LENGTH, repair } from './repair.ts'
 import { kindOf, SchemaOutline } from './schema-outline.ts'
 
 /** A call as a model made it, with its arguments read and repaired. */
@@ -18,7 +18,7 @@ export interface ModelCall {
   violations: string[] | undefined
 }
 
-const MAX_QUOTED = 40
+const MAX_DIGITS_SHOWN = 40
 
 const outlines = new WeakMap<RegisteredTool, SchemaOutline>()
 
@@ -31,7 +31,7 @@ export function readModelCall(fleet: Fleet, scope: Scope, name: string, sent: un
   if (!tool) return { name, tool, arguments: value, violations: undefined }
   let outline = outlines.get(tool)
   if (!outline) outlines.set(tool, (outline = new SchemaOutline(tool.definition.parameters)))
-  return { name, tool, arguments: repair(value, outline.root, outline, limits.maxDepth), violations: undefined }
+  return { name, tool, arguments: repair(value, outline, limits.maxDepth), violations: undefined }
 }
 
 /** Even a call that cannot succeed goes through the pipeline, so that policy, traces and the audit log see it. */
@@ -53,9 +53,9 @@ function readArguments(sent: unknown, limits: Limits): { value?: unknown; proble
   } catch (error) {
     return { problem: `they are not valid JSON (${(error as Error).message}); send one complete JSON object` }
   }
-  const rounded = roundedInteger(text)?.slice(0, MAX_QUOTED)
+  const rounded = roundedInteger(text)?.slice(0, MAX_DIGITS_SHOWN)
   if (rounded) return { problem: `the number ${rounded} has too many digits to arrive unchanged; send it as a string` }
-  return asObject(typeof parsed === 'string' ? (parseExactly(parsed) ?? parsed) : parsed)
+  return asObject(typeof parsed === 'string' && parsed.length <= MAX_QUOTED_LENGTH ? parseExactly(parsed) : parsed)
 }
 
 function asObject(value: unknown): { value?: unknown; problem?: string } {

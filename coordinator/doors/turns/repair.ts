@@ -2,51 +2,72 @@ import { setOwn } from '../../../shared/json/plain.ts'
 import { parseExactly } from './json-text.ts'
 import { kindOf, type Schema, type SchemaOutline } from './schema-outline.ts'
 
+/** Characters of quoted JSON that one call may have parsed: more than a model writes, too few to stall a coordinator. */
+export const MAX_QUOTED_LENGTH = 1024 * 1024
+/** Even a short text counts as this long, because a failed parse is slow. */
+const LEAST_LENGTH = 100
+
 /**
  * Mends the two slips of a model that have one meaning: a value sent as its JSON text where no string is allowed, and
  * `null` for an optional property that does not allow it. Copies only what it changes, and never changes valid
  * arguments. Looks `levels` deep, past which the pipeline refuses them anyway.
  */
-export function repair(sent: unknown, place: Schema[], outline: SchemaOutline, levels: number): unknown {
-  const value = typeof sent === 'string' ? unquote(sent, place, outline) : sent
-  if (typeof value !== 'object' || value === null || levels === 0) return value
-  return Array.isArray(value)
-    ? repairItems(value, place, outline, levels - 1)
-    : repairProperties(value as Record<string, unknown>, place, outline, levels - 1)
+export function repair(args: unknown, outline: SchemaOutline, levels: number): unknown {
+  return new Repair(outline).value(args, outline.root, levels)
 }
 
-function unquote(text: string, place: Schema[], outline: SchemaOutline): unknown {
-  if (outline.admits(place, 'string')) return text
-  const parsed = parseExactly(text) ?? text
-  return outline.admits(place, kindOf(parsed)) ? parsed : text
-}
+class Repair {
+  private readonly outline: SchemaOutline
+  private lengthLeft = MAX_QUOTED_LENGTH
 
-function repairItems(items: unknown[], place: Schema[], outline: SchemaOutline, levels: number): unknown[] {
-  let copy: unknown[] | undefined
-  items.forEach((item, index) => {
-    const inner = mayNeedRepair(item) && outline.inside(place, index)
-    const repaired = inner ? repair(item, inner, outline, levels) : item
-    if (inner && repaired !== item) (copy ??= items.slice())[index] = repaired
-  })
-  return copy ?? items
-}
-
-function repairProperties(object: Record<string, unknown>, place: Schema[], outline: SchemaOutline, levels: number) {
-  let copy: Record<string, unknown> | undefined
-  for (const key of Object.keys(object)) {
-    const value = object[key]
-    const inner = mayNeedRepair(value) && outline.inside(place, key)
-    if (!inner) continue
-    if (value !== null) {
-      const repaired = repair(value, inner, outline, levels)
-      if (repaired !== value) setOwn((copy ??= { ...object }), key, repaired)
-    } else if (!outline.admits(inner, 'null') && outline.admitsAnything(inner) && !outline.requires(place, key)) {
-      delete (copy ??= { ...object })[key]
-    }
+  constructor(outline: SchemaOutline) {
+    this.outline = outline
   }
-  return copy ?? object
-}
 
-function mayNeedRepair(value: unknown): boolean {
-  return typeof value === 'string' || typeof value === 'object'
+  value(sent: unknown, place: Schema[], levels: number): unknown {
+    const value = typeof sent === 'string' ? this.unquote(sent, place) : sent
+    if (typeof value !== 'object' || value === null || levels === 0) return value
+    return Array.isArray(value)
+      ? this.items(value, place, levels - 1)
+      : this.properties(value as Record<string, unknown>, place, levels - 1)
+  }
+
+  private unquote(text: string, place: Schema[]): unknown {
+    if (this.outline.admits(place, 'string')) return text
+    this.lengthLeft -= Math.max(text.length, LEAST_LENGTH)
+    if (this.lengthLeft < 0) return text
+    const parsed = parseExactly(text) ?? text
+    return this.outline.admits(place, kindOf(parsed)) ? parsed : text
+  }
+
+  private items(items: unknown[], place: Schema[], levels: number): unknown[] {
+    let copy: unknown[] | undefined
+    items.forEach((item, index) => {
+      const inner = this.mayMend(item) && this.outline.inside(place, index)
+      const repaired = inner ? this.value(item, inner, levels) : item
+      if (inner && repaired !== item) (copy ??= items.slice())[index] = repaired
+    })
+    return copy ?? items
+  }
+
+  private properties(object: Record<string, unknown>, place: Schema[], levels: number): Record<string, unknown> {
+    const { outline } = this
+    let copy: Record<string, unknown> | undefined
+    for (const key of Object.keys(object)) {
+      const value = object[key]
+      const inner = this.mayMend(value) && outline.inside(place, key)
+      if (!inner) continue
+      if (value !== null) {
+        const repaired = this.value(value, inner, levels)
+        if (repaired !== value) setOwn((copy ??= { ...object }), key, repaired)
+      } else if (!outline.admits(inner, 'null') && outline.admitsAnything(inner) && !outline.requires(place, key)) {
+        delete (copy ??= { ...object })[key]
+      }
+    }
+    return copy ?? object
+  }
+
+  private mayMend(value: unknown): boolean {
+    return this.lengthLeft >= 0 && (typeof value === 'string' || typeof value === 'object')
+  }
 }
