@@ -54,7 +54,7 @@ describe('tokens', () => {
     expect((await bob.get('/v1/logs')).body.logs).toEqual([])
     expect((await bob.get('/v1/calls/hers')).status).toBe(404)
     expect((await bob.post('/v1/calls/hers/cancel')).status).toBe(404)
-    expect((await bob.post('/v1/calls/cancel', { tool: 'wait' })).body.total).toBe(0)
+    expect((await bob.post('/v1/cancel', { tool: 'wait' })).body.total).toBe(0)
     expect((await ops.post('/v1/calls/hers/cancel')).body.total).toBe(1)
     expect((await calling).body.error.info.code).toBe('ABORTED')
     await bob.call('echo')
@@ -64,7 +64,7 @@ describe('tokens', () => {
 
   test('a cancel with no filter, or a misspelt or empty one, cancels nothing', async () => {
     for (const params of [{}, { tol: 'wait' }, { tool: '' }, { tool: null }, []]) {
-      expect((await api.as('ops').post('/v1/calls/cancel', params)).status).toBe(400)
+      expect((await api.as('ops').post('/v1/cancel', params)).status).toBe(400)
     }
   })
 

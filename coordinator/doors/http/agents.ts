@@ -21,6 +21,8 @@ export const AGENT_HEADERS = {
 
 export interface HeldAgent {
   agent: Agent
+  /** It is a token's own. */
+  isRoot: boolean
   /** Requests that use it now. */
   users: number
   lastUsed: number
@@ -88,7 +90,7 @@ export class Agents {
 
   private create(statusOfFailure: number, options: AgentOptions): HeldAgent {
     try {
-      return { agent: this.fleet.createAgent(options), users: 0, lastUsed: performance.now() }
+      return { agent: this.fleet.createAgent(options), isRoot: !options.parent, users: 0, lastUsed: performance.now() }
     } catch (error) {
       throw new RequestError(statusOfFailure, `Cannot make the request's agent: ${(error as Error).message}`)
     }

@@ -3,6 +3,7 @@ import type { Socket } from 'node:net'
 import type { HttpBindings } from '@hono/node-server'
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
 import type { Context } from 'hono'
+import { watchAbort } from '../../../shared/abort-watch.ts'
 import type { Agent } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
 import type { Asker } from '../../operations/operation.ts'
@@ -41,7 +42,8 @@ export class Exchange {
     if (!this.held) {
       const { agents } = this.door
       const held = (this.held = agents.hold(this.principal, this.incoming.headers))
-      if (this.outgoing.closed) agents.release(held)
+      // A token's own agent is never let go, so the commonest request can do without a listener.
+      if (this.outgoing.closed || held.isRoot) agents.release(held)
       else this.outgoing.on('close', () => agents.release(held))
     }
     return this.held.agent
@@ -63,6 +65,8 @@ export class Exchange {
       if (socket.destroyed) abort()
       else socket.once('close', abort)
       disconnects.set(socket, (signal = controller.signal))
+      // A standing watcher keeps the signal's listener in place between one call and the next.
+      watchAbort(signal, { cancel() {} })
     }
     return signal
   }

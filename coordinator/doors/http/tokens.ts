@@ -12,7 +12,8 @@ export interface Principal {
   asker: Asker
 }
 
-const digestOf = (token: string) => hash('sha256', token, 'buffer')
+/** By way of text: a digest asked for as a Buffer gets memory of its own, which costs more than the hash. */
+const digestOf = (token: string) => Buffer.from(hash('sha256', token, 'hex'), 'latin1')
 
 /** Agent ids reach logs and traces, so one made from a token uses a hash that is slow to guess against. */
 function idOf({ name, token }: HttpToken): string {

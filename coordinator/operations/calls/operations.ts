@@ -103,7 +103,8 @@ function cancelMatching(fleet: Fleet, selection: Selection, asker: Asker): CallL
 
 export const cancel = defineOperation({
   summary: 'Cancel every running call that matches',
-  http: ['POST', '/v1/calls/cancel'],
+  // Under /v1/calls/ it would overlap an id's place, and Hono would fall back to its slower router for every route.
+  http: ['POST', '/v1/cancel'],
   access: 'token',
   params: SELECTORS,
   check(selection) {
