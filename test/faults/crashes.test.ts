@@ -4,26 +4,23 @@ import { startBroker } from '../support/broker.ts'
 import { begin, call, createRig, freeze, isRunning, numbered, until, workersOf } from './rig/rig.ts'
 
 describe('a tool that crashes', () => {
-  test('fails its own call, once even if idempotent, and no call on another thread', async () => {
-    const rig = createRig({ pool: { heapMb: 64 } })
+  test.each([
+    ['exit', 'called process.exit(3)'],
+    ['throwFromTimer', 'a stray timer'],
+    ['fillHeap', 'heapMb'],
+    ['fillArray', 'heapMb'],
+    ['fillMap', 'heapMb'],
+    ['fillBuffers', 'heapMb'],
+  ])('by %s fails its own call, once even if idempotent, and no call on another thread', async (id, reason) => {
+    const rig = createRig({ pool: { heapMb: 32 } })
     const fleet = await rig.coordinator()
     const bystander = call(fleet, 'run', { id: 'bystander', steps: ['gate'] })
-    const reasons = {
-      exit: 'called process.exit(3)',
-      throwFromTimer: 'a stray timer',
-      fillHeap: 'heapMb',
-      fillArray: 'heapMb',
-      fillMap: 'heapMb',
-      fillBuffers: 'heapMb',
-    }
-    for (const [id, reason] of Object.entries(reasons)) {
-      const { error } = await fleet.call('repeatable', { id, steps: ['children', id] })
-      expect(error, id).toMatchObject({ info: { code: 'WORKER_LOST' }, message: expect.stringContaining(reason) })
-      expect(rig.starts(id)).toBe(1)
-      expect(rig.children(id).filter(isRunning)).toEqual([])
-    }
+    const { error } = await fleet.call('repeatable', { id, steps: ['children', id] })
+    expect(error).toMatchObject({ info: { code: 'WORKER_LOST' }, message: expect.stringContaining(reason) })
+    expect(rig.starts(id)).toBe(1)
+    expect(rig.children(id).filter(isRunning)).toEqual([])
     rig.open('bystander')
-    expect(await bystander).toBe('bystander')
+    expect([await bystander, await call(fleet, 'run', { id: 'next' })]).toEqual(['bystander', 'next'])
   })
 
   test('by using up memory is told from calls that together hold more, and make garbage', async () => {

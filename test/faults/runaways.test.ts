@@ -4,7 +4,7 @@ import { begin, call, createRig, isRunning, numbered, until } from './rig/rig.ts
 
 describe('a dedicated call', () => {
   test('is stopped however it runs away, and a call on another thread is unharmed', async () => {
-    const rig = createRig()
+    const rig = createRig({ limits: { graceMs: 100 } })
     const fleet = await rig.coordinator()
     const bystander = call(fleet, 'run', { id: 'bystander', steps: ['gate'] })
     for (const id of ['spin', 'regex', 'awaitLoop', 'hang', 'execSync']) {
@@ -48,7 +48,7 @@ describe('a dedicated call', () => {
   })
 
   test('does not take with it the short calls that were in line behind it', async () => {
-    const rig = createRig({ pool: { maxThreads: 1 } })
+    const rig = createRig({ pool: { maxThreads: 1 }, limits: { graceMs: 100 } })
     const fleet = await rig.coordinator()
     for (const id of numbered('warm', 200)) await call(fleet, 'run', { id })
     const runaway = begin(fleet, 'run', { id: 'runaway', steps: ['spin'] })
@@ -61,7 +61,7 @@ describe('a dedicated call', () => {
   })
 
   test('that is stuck in native code is reported lost, and its process goes once the others have finished', async () => {
-    const rig = createRig({ limits: { drainMs: 20_000 } })
+    const rig = createRig({ limits: { graceMs: 100, drainMs: 20_000 } })
     const fleet = await rig.coordinator()
     const bystander = call(fleet, 'run', { id: 'bystander', steps: ['gate'] })
     const stuck = begin(fleet, 'run', { id: 'stuck', steps: ['blockInNativeCode'] })
@@ -93,7 +93,7 @@ describe('a shared call', () => {
   )
 
   test('that blocks its thread takes its neighbours with it, and only idempotent ones run again', async () => {
-    const rig = createRig()
+    const rig = createRig({ limits: { graceMs: 100 } })
     const fleet = await rig.coordinator()
     const plain = call(fleet, 'run_shared', { id: 'plain', steps: ['gate'] })
     const repeatable = call(fleet, 'repeatable_shared', { id: 'repeatable', steps: ['gate'] })
@@ -146,7 +146,7 @@ describe('a thread', () => {
   })
 
   test('that is killed leaves zombies, and a process with many of them makes way for another', async () => {
-    const rig = createRig({ limits: { drainMs: 20_000 } })
+    const rig = createRig({ limits: { graceMs: 100, drainMs: 20_000 } })
     const fleet = await rig.coordinator()
     const runaway = begin(fleet, 'run', { id: 'a', steps: ['manyChildren', 'ready', 'spin'], count: 260 })
     const { pid } = await rig.seen('ready', 'a')

@@ -119,7 +119,7 @@ describe('SIGTERM', () => {
   })
 
   test('ends a call that outlasts drainMs, and its processes', async () => {
-    const rig = createRig({ nats: (await startBroker()).url, limits: { drainMs: 200 } })
+    const rig = createRig({ nats: (await startBroker()).url, limits: { drainMs: 200, graceMs: 100 } })
     const [fleet, worker] = await Promise.all([rig.coordinator(), rig.workerProcess()])
     const running = begin(fleet, 'run', { id: 'a', steps: ['children', 'ready', 'hang'] })
     await rig.seen('ready', 'a')

@@ -133,7 +133,7 @@ export class Pool {
         },
         startFailed: (message) => reject(new SetupError(message)),
         room: () => this.server?.offerRoom(),
-        wornOut: () => void this.drain(),
+        wornOut: (keepJobs) => void this.drain(keepJobs),
       })
     })
   }

@@ -12,6 +12,8 @@ import type { ThreadSet } from './thread-set.ts'
 
 /** How long a shared thread has to show that it still answers. */
 const PONG_WAIT_MS = 150
+/** The same for one that has answered since the signal, and so is more likely short of a core than blocked. */
+const PATIENT_PONG_WAIT_MS = 1000
 /** Each look for deadlines visits every call, so looks are at least this far apart. */
 const DEADLINE_GRAIN_MS = 5
 
@@ -21,6 +23,7 @@ export class Stopper {
   private readonly threads: ThreadSet
   private readonly scheduler: Scheduler
   private readonly graceTimers = new Map<PoolCall, NodeJS.Timeout>()
+  private readonly answeredSinceSignal = new WeakSet<PoolCall>()
   private deadlineTimer: NodeJS.Timeout | undefined
   private nextDeadline = Number.POSITIVE_INFINITY
 
@@ -48,6 +51,7 @@ export class Stopper {
     call.stopReason = reason
     this.table.slots.requestStop(call.slot, call.ticket, reason)
     thread.post({ type: 'stop', ticket: call.ticket })
+    if (call.shared) thread.ping(() => this.answeredSinceSignal.add(call))
     this.graceTimers.set(
       call,
       setTimeout(() => this.force(call, thread), call.batch.graceMs),
@@ -122,7 +126,8 @@ export class Stopper {
     let answered = false
     // The second step lets this process, if it was the slow one, first read an answer that has arrived.
     const killUnlessAnswered = () => setImmediate(() => answered || this.kill(thread))
-    this.graceTimers.set(call, setTimeout(killUnlessAnswered, PONG_WAIT_MS))
+    const waitMs = this.answeredSinceSignal.has(call) ? PATIENT_PONG_WAIT_MS : PONG_WAIT_MS
+    this.graceTimers.set(call, setTimeout(killUnlessAnswered, waitMs))
     thread.ping(() => {
       answered = true
       if (thread.state === 'dying' || !this.table.has(call)) return

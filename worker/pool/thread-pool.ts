@@ -26,7 +26,7 @@ export interface ThreadPoolEvents {
   startFailed(message: string): void
   room(): void
   /** Only the end of the process can clear what it holds: a thread that will not die, or many zombies. */
-  wornOut(): void
+  wornOut(keepJobs: boolean): void
 }
 
 type MessageOf<T> = Extract<FromThread, { type: T }>
@@ -106,7 +106,7 @@ export class ThreadPool implements Executor, ThreadEvents {
     this.upkeep.run()
     this.memory.look()
     if (this.zombies < ZOMBIES_WHEN_IDLE) return
-    if (this.zombies >= MAX_ZOMBIES || this.threads.all.every((thread) => thread.isIdle)) this.events.wornOut()
+    if (this.zombies >= MAX_ZOMBIES || this.threads.all.every((thread) => thread.isIdle)) this.events.wornOut(true)
   }
 
   /** Gives the plugins of idle threads up to `waitMs` to release what they hold. */
@@ -167,7 +167,7 @@ export class ThreadPool implements Executor, ThreadEvents {
       else this.stopper.end(call, blame === undefined ? 'lost' : 'crashed', blame ?? reason)
     }
     this.jobs?.threadEnded(thread, thread.fault ?? reason, stuck)
-    if (stuck) this.events.wornOut()
+    if (stuck) this.events.wornOut(false)
     if (this.offered !== undefined) this.threads.keepMinimum()
     this.afterProgress()
   }

@@ -59,7 +59,7 @@ export function createRig(base = {}) {
       [name]: {
         pools: { default: { plugins: [{ name: TOOLS, config: { version } }], maxThreads: 4, ...pool } },
         tools: { repeatable: { idempotent: true }, repeatable_shared: { idempotent: true }, ...tools },
-        limits: { graceMs: 100, drainMs: 0, ...limits },
+        limits: { drainMs: 0, ...limits },
         ...rest,
       },
     })
