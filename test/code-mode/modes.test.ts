@@ -95,7 +95,9 @@ test("run_code's schemas, card and text are DSH's", async () => {
     return value
   })
   const values = fc.record({ logs: fc.array(fc.string()), result }, { requiredKeys: ['logs'] })
-  const rendersAlike = (value) => expect(ours.output.render(args, value)).toEqual(theirs.output.render(args, value))
+  const rendersAlike = (value) => {
+    expect(ours.output.render(args, value)).toEqual(theirs.output.render(args, value))
+  }
   fc.assert(fc.property(values, rendersAlike), { seed: 1, numRuns: 500, examples: [[{ logs: [] }]] })
 })
 
@@ -115,6 +117,18 @@ test('the SDK in the prompt passes tsc, and catches a wrong call', async () => {
   const tsc = join(REPOSITORY, 'node_modules/typescript/bin/tsc')
   const { stdout } = spawnSync(process.execPath, [tsc], { cwd: project.directory, encoding: 'utf8' })
   expect(stdout.match(/^\S+(?=\(.*error)/gm)).toEqual(['wrong.ts'])
+})
+
+test('a program gets the handle of a background job, and reads the job with it', async () => {
+  const { fleet, valueOf } = await startFleet({ mode: 'code', jobs: true })
+  const run = () => ({ cancel() {}, done: Promise.resolve({ status: 'completed', output: 'built' }) })
+  const start = (_args, { agent }) => ({
+    kind: 'background',
+    jobId: fleet.ctx.jobs.start({ kind: 'build', label: 'Build', owner: agent, run }),
+  })
+  fleet.ctx.tools.register(localTool('build', start))
+  const code = 'const { jobId } = await tools.build({}); return tools.job_output({ job_id: jobId, wait: true })'
+  expect(await valueOf(code, { agent: fleet.createAgent() })).toMatchObject({ text: 'built' })
 })
 
 test('one program fans out over two workers', { timeout: 60_000 }, async () => {

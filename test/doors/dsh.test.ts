@@ -139,3 +139,9 @@ test.each([
   const dsh = await startDsh(createToolProject())
   await expect(dsh.offload(config).await()).rejects.toThrow(message)
 })
+
+test("the fleet's own mode does not keep DSH from calling tools", async () => {
+  const dsh = await startDsh(createToolProject({ mode: 'code' }))
+  await dsh.offload()
+  expect((await dsh.call('where')).value).toMatchObject({ isMainThread: false })
+})
