@@ -111,5 +111,8 @@ function play(schedule, endings) {
   cluster.finishCalls()
   reactions = 0
   cluster.assertRecovers()
+  for (const warning of [...cluster.coordinators, ...cluster.workers].flatMap(({ warnings }) => warnings)) {
+    assert.doesNotMatch(warning, /^ignored a message/)
+  }
   return { calls: cluster.ledger.size, frames: world.frames }
 }
