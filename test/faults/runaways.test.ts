@@ -136,13 +136,17 @@ describe('a thread', () => {
   test('that is surplus stays for as long as a process that its call left running', async () => {
     const rig = createRig({ pool: { maxThreads: 1 } })
     const fleet = await rig.coordinator()
-    // The nested call needs a second thread, which is one too many once it has finished.
-    await call(fleet, 'run', { id: 'outer', steps: ['nest'], inner: { id: 'server', steps: ['manyChildren'] } })
-    const { pid } = await rig.seen('start', 'outer')
+    // The nested call needs a second thread, which is one too many a second after it has finished.
+    const inner = { id: 'server', steps: ['manyChildren'] }
+    const outer = call(fleet, 'run', { id: 'outer', steps: ['nest', 'sleep', 'ready', 'gate'], ms: 1600, inner })
+    const { pid } = await rig.seen('ready', 'outer')
     const threads = () => readdirSync(`/proc/${pid}/task`).length
     const before = threads()
-    await until(() => threads() < before)
     expect(rig.children('server').filter(isRunning)).toHaveLength(1)
+    process.kill(rig.children('server')[0])
+    await until(() => threads() < before)
+    rig.open('outer')
+    expect(await outer).toBe('outer')
   })
 
   test('that is killed leaves zombies, and a process with many of them makes way for another', async () => {
