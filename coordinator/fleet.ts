@@ -25,7 +25,6 @@ import { visibleTools } from './doors/turns/catalog.ts'
 import type { TurnFormat, TurnInput, TurnMessage } from './doors/turns/providers.ts'
 import { type ListedTool, type ListFormat, listTools, type ToolsOptions } from './doors/turns/tool-lists.ts'
 import type { TurnOptions } from './doors/turns/turn.ts'
-import { listenToOperators } from './operations/remote/listen.ts'
 import type { CallOptions } from './pipeline/call.ts'
 import type { Pipeline } from './pipeline/pipeline.ts'
 import { PluginLoader } from './plugins/loader.ts'
@@ -115,7 +114,7 @@ export class Fleet {
     if (this.config.audit) await this.telemetry.startAudit(this.config.audit.file)
     if (this.config.jobs) await (await import('./jobs/attach.ts')).attachJobs(this, inline === true)
     await this.plugins.load(this.config)
-    if (this.pools.broker) listenToOperators(this, this.pools.broker)
+    if (this.pools.broker) (await import('./operations/remote/listen.ts')).listenToOperators(this, this.pools.broker)
   }
 
   /** Resolves to the call's one result, whatever happens. It never rejects. */

@@ -16,8 +16,8 @@ export async function withOperator<T>(
 ): Promise<T> {
   // An argument would show the token in the list of processes and in the shell's history.
   const token = process.env.TOOLFLEET_TOKEN
-  if (url !== undefined && !token) throw new SetupError("--url needs the server's token. Put it in TOOLFLEET_TOKEN.")
-  const operator = await connectOperator(config, { url, token })
+  if (url && !token) throw new SetupError("--url needs the server's token. Put it in TOOLFLEET_TOKEN.")
+  const operator = await connectOperator(config, { url: url || undefined, token })
   try {
     return await use(operator)
   } finally {

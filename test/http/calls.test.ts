@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { HarnessError } from 'toolfleet/tools'
 import { beforeAll, describe, expect, test } from 'vitest'
+import { startBroker } from '../support/broker.ts'
 import { gate } from '../support/fleet.ts'
 import { eventually, SETTINGS, startApi } from './fixture.ts'
 
@@ -138,4 +139,19 @@ describe('an Idempotency-Key', () => {
     for (const key of ['1', '2', '3']) await roomy.as('a').call('big', {}, keyed(key))
     expect([(await roomy.as('a').call('big', {}, keyed('1'))).status, runs]).toEqual([410, 3])
   })
+})
+
+test('a call that never reached a worker gets 409 if cancelled, 503 if none came, and 429 past a limit', async () => {
+  const start = async (limits) =>
+    (await startApi({ nats, limits: { perAgent: { perMinute: 1 }, ...limits } })).as('alice')
+  const { url: nats } = await startBroker()
+  const [patient, hasty] = await Promise.all([start({}), start({ queueTimeoutMs: 50 })])
+  const queued = patient.call('echo')
+  await patient.post(`/v1/calls/${(await patient.findCall('stage=queued')).callId}/cancel`)
+  const answers = [await queued, await hasty.call('echo'), await hasty.call('echo')]
+  expect(answers.map(({ status, body }) => `${status} ${body.error.info.code}`)).toEqual([
+    '409 ABORTED_BEFORE_DISPATCH',
+    '503 NO_WORKER',
+    '429 RATE_LIMITED',
+  ])
 })

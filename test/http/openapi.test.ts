@@ -59,7 +59,9 @@ test('listing 1,000 tools compiles nothing and keeps nothing', async () => {
   const compile = vi.spyOn(globalThis, 'Function')
   const [before, after] = [await heapAfter(20), await heapAfter(100)]
   const compiles = compile.mock.calls.length
+  await (await startWithTools({ fresh: schemaOf('fresh') })).call('fresh')
+  const compilesOfANewTool = compile.mock.calls.length - compiles
   compile.mockRestore()
-  expect(compiles).toBe(0)
+  expect([compiles, compilesOfANewTool > 0]).toEqual([0, true])
   expect(after - before).toBeLessThan(3_000_000)
 })

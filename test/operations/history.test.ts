@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest'
 import { sampleOf, Tally } from '../../dist/coordinator/operations/live/tally.js'
-import { startApi } from '../http/fixture.ts'
+import { eventually, startApi } from '../http/fixture.ts'
 
 let ops, fleet
 
@@ -35,14 +35,6 @@ test("a call's detail has its tool's own cards, and names a part that is too lar
   expect([huge.omitted, huge.result, huge.outcome]).toEqual([['result'], undefined, 'ok'])
 })
 
-test('history is bounded in count and in bytes, and a failure outlasts a flood of successes', async () => {
-  await fleet.call('forbidden', {})
-  for (let count = 0; count < 3000; count++) await fleet.call('fill', { size: 1 })
-  expect([await kept('outcome=ok'), await kept('outcome=denied')]).toEqual([1000, 1])
-  for (let count = 0; count < 200; count++) await fleet.call('fill', { size: 200_000 })
-  expect(await kept('outcome=ok')).toBeLessThan(90)
-})
-
 test('time in policy is told apart from time in the tool', async () => {
   const stop = fleet.ctx.on('tools/pre-execute', async (_exec, next) => {
     await new Promise((resolve) => setTimeout(resolve, 60))
@@ -69,4 +61,15 @@ test('percentiles across coordinators are those of all their calls, within 5%', 
   for (let ms = 1; ms <= 1000; ms++) (ms <= 900 ? quick : slow).add(ms, false)
   const { p50Ms, p95Ms, p99Ms } = sampleOf([slow.take(fleet), quick.take(fleet)], 0)
   for (const ratio of [p50Ms / 500, p95Ms / 950, p99Ms / 990]) expect(Math.abs(ratio - 1)).toBeLessThan(0.05)
+})
+
+test('history is bounded in bytes and in count, and a failure outlasts a flood of successes', async () => {
+  await fleet.call('forbidden', {})
+  for (let count = 0; count < 200; count++) await fleet.call('fill', { size: 200_000 })
+  expect(await kept('outcome=ok')).toBeLessThan(90)
+  await eventually(async () => {
+    for (let count = 0; count < 1500; count++) await fleet.call('fill', { size: 1 })
+    return (await kept('outcome=ok')) >= 1000
+  })
+  expect([await kept('outcome=ok'), await kept('outcome=denied')]).toEqual([1000, 1])
 })
