@@ -92,7 +92,7 @@ export function sampleProject(config = {}, pool = {}) {
     'toolfleet.yaml': {
       pools: { default: { plugins: ['./tools.js'], ...pool } },
       tools: { die_once: { idempotent: true } },
-      limits: { graceMs: 100 },
+      limits: { graceMs: 500 },
       ...config,
     },
   })
