@@ -1,13 +1,4 @@
-import {
-  type Attributes,
-  type Context,
-  context,
-  type Span,
-  SpanKind,
-  SpanStatusCode,
-  type Tracer,
-  trace,
-} from '@opentelemetry/api'
+import { type Context, context, type Span, SpanKind, SpanStatusCode, type Tracer, trace } from '@opentelemetry/api'
 import type { JsonValue, ToolExecutionResult } from '../../shared/contract/types.ts'
 import { epochMs, spanStart } from '../../shared/telemetry/clock.ts'
 import { KILLED_EVENT, type LinkKind, messagingAttributes } from '../../shared/telemetry/conventions.ts'
@@ -81,8 +72,8 @@ export class CallTrace {
     return this.span.isRecording() ? new DispatchTrace(this, dispatch, pool) : undefined
   }
 
-  child(name: string, startMs: number, attributes?: Attributes, kind?: SpanKind): Span {
-    return this.owner.tracer.startSpan(name, { startTime: spanStart(startMs), attributes, kind }, this.context)
+  child(name: string, startMs: number, kind?: SpanKind): Span {
+    return this.owner.tracer.startSpan(name, { startTime: spanStart(startMs), kind }, this.context)
   }
 
   end(result: ToolExecutionResult): void {
@@ -150,7 +141,7 @@ export class DispatchTrace {
     const attributes = messagingAttributes(callTrace.owner.linkOf(pool), 'send', pool)
     attributes['toolfleet.worker.id'] = worker
     attributes['toolfleet.attempt'] = ++this.attempts
-    this.sending = callTrace.child(`send ${pool}`, epochMs(), attributes, SpanKind.CLIENT)
+    this.sending = callTrace.child(`send ${pool}`, epochMs(), SpanKind.CLIENT).setAttributes(attributes)
     dispatch.extras = { ...dispatch.extras, traceparent: formatTraceparent(this.sending.spanContext()) }
   }
 

@@ -56,7 +56,9 @@ export class SpanReplay {
     attributes['gen_ai.tool.name'] = step.tool
     attributes['toolfleet.worker.id'] = workerId
     attributes['thread.id'] = step.thread
-    this.start(tracer, `process ${pool}`, { kind: SpanKind.SERVER, attributes, startTime: spanStart(step.time) }, step)
+    this.start(tracer, `process ${pool}`, { kind: SpanKind.SERVER, startTime: spanStart(step.time) }, step)
+    // Given at the start, they would be copied twice more for the sampler.
+    this.open.get(step.id)?.span.setAttributes(attributes)
   }
 
   private startOwn(step: Step<'start'>): void {

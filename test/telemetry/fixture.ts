@@ -52,7 +52,7 @@ export function apply(ctx) {
   tool('die_once', async ({ text }) => {
     if (existsSync(text)) return 'survived'
     writeFileSync(text, '')
-    await delay(100)
+    await delay(200)
     process.kill(process.pid, 'SIGKILL')
     await delay(60_000)
   })

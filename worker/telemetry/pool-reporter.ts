@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks'
 import { log } from '../../shared/log.ts'
 import { epochMs } from '../../shared/telemetry/clock.ts'
 import type { LogLine } from '../../shared/telemetry/log-record.ts'
@@ -10,8 +11,10 @@ import { describeDropped, type LogOrigin, type ThreadTelemetry } from './message
 
 /** Spans wait this long for others to share their message. Only those of a process that dies meanwhile are lost. */
 const SPAN_BATCH_MS = 2
+/** Waking the parent costs more than many calls, so a busy pool does it no more often than this. */
+const SPAN_INTERVAL_MS = 50
 /** A parent that is this many messages behind gets no more spans until it catches up. */
-const MAX_UNREAD_REPORTS = 1000
+const MAX_UNREAD_REPORTS = 100
 
 interface ThreadRecord {
   /** Node's id of the thread, which is known once it has started a span. */
@@ -28,6 +31,7 @@ export class PoolReporter {
   /** Lines that were not sent because their coordinator was not keeping up. */
   private readonly unsent = new WeakMap<PoolCall, number>()
   private steps: string[] = []
+  private flushedAt = 0
   private unreadReports = 0
 
   constructor(pool: string, worker: string, table: CallTable) {
@@ -88,6 +92,7 @@ export class PoolReporter {
   flush(): Promise<void> {
     const { steps } = this
     this.steps = []
+    this.flushedAt = performance.now()
     return new Promise((resolve) =>
       steps.length > 0 ? this.report({ type: 'spans', steps: `[${steps.join()}]` }, resolve) : resolve(),
     )
@@ -95,7 +100,9 @@ export class PoolReporter {
 
   private addStep(step: string): void {
     if (this.unreadReports >= MAX_UNREAD_REPORTS) return
-    if (this.steps.push(step) === 1) setTimeout(() => void this.flush(), SPAN_BATCH_MS)
+    if (this.steps.push(step) > 1) return
+    const waitMs = Math.max(SPAN_BATCH_MS, this.flushedAt + SPAN_INTERVAL_MS - performance.now())
+    setTimeout(() => void this.flush(), waitMs)
   }
 
   private report(report: PoolReport, sent?: () => void): void {
