@@ -3,6 +3,7 @@ import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import { expect, test, vi } from 'vitest'
 import { ROUTES } from '../../dist/coordinator/doors/http/routes/index.js'
+import { onCleanup } from '../support/cleanup.ts'
 import { startApi } from './fixture.ts'
 
 const require = createRequire(import.meta.url)
@@ -44,7 +45,7 @@ test('the document has every route, and each live tool with schemas that fit its
 })
 
 test('listing 1,000 tools compiles nothing and keeps nothing', async () => {
-  const schemaOf = (index) => ({ type: 'object', properties: { [`key${index}`]: { type: 'string' } } })
+  const schemaOf = (index) => ({ type: 'object', properties: { [`key${index}`]: { type: 'string', minLength: 1 } } })
   const client = await startWithTools(
     Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`tool${index}`, schemaOf(index)])),
   )
@@ -55,13 +56,13 @@ test('listing 1,000 tools compiles nothing and keeps nothing', async () => {
     collect()
     return process.memoryUsage().heapUsed
   }
-  // Every validator, Ajv's or our own, is made by this constructor.
-  const compile = vi.spyOn(globalThis, 'Function')
+  // Ajv compiles with this constructor.
+  const compile = vi.fn(Reflect.construct)
+  vi.stubGlobal('Function', new Proxy(Function, { construct: compile }))
+  onCleanup(() => vi.unstubAllGlobals())
   const [before, after] = [await heapAfter(20), await heapAfter(100)]
-  const compiles = compile.mock.calls.length
-  await (await startWithTools({ fresh: schemaOf('fresh') })).call('fresh')
-  const compilesOfANewTool = compile.mock.calls.length - compiles
-  compile.mockRestore()
-  expect([compiles, compilesOfANewTool > 0]).toEqual([0, true])
+  expect(compile).not.toHaveBeenCalled()
   expect(after - before).toBeLessThan(3_000_000)
+  await (await startWithTools({ fresh: schemaOf('fresh') })).call('fresh')
+  expect(compile).toHaveBeenCalled()
 })
