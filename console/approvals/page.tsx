@@ -32,7 +32,7 @@ export function ApprovalsPage({ route, pending: { data, error } }: { route: Rout
   const columns: Column<PendingApproval>[] = [
     {
       title: 'Tool',
-      width: 140,
+      width: 110,
       class: 'mono',
       cell: ({ id, tool }) => (
         <RowLink href={hrefTo(id)} isOpen={id === route.id}>
@@ -41,7 +41,7 @@ export function ApprovalsPage({ route, pending: { data, error } }: { route: Rout
       ),
     },
     { title: 'Request', cell: ({ card, omitted }) => (omitted ? 'A large request' : visible(card?.title)) },
-    { title: 'Agent', width: 150, cell: ({ agent }) => visible(agent) },
+    { title: 'Agent', width: 120, class: 'secondary', cell: ({ agent }) => visible(agent) },
     { title: 'Reason', class: 'optional muted', cell: ({ reason }) => visible(reason) },
     { title: 'Expires in', width: 96, class: 'number', cell: timeLeft },
   ]

@@ -51,20 +51,22 @@ export function CallsPage({ route }: { route: Route }) {
       <Page title="Calls" actions={button}>
         <div class="row">
           <Segments label="Status" value={show} options={SHOWS} onChange={(value) => setQuery({ show: value })} />
-          <Filter route={route} name="tool" label="Tool" suggestions={useToolNames()} />
-          <Filter route={route} name="agent" label="Agent" />
-          <Filter route={route} name="worker" label="Worker" />
-          <Filter route={route} name="call" label="Call id" />
-          <select
-            aria-label="Duration"
-            value={minMs ?? ''}
-            onChange={(event) => setQuery({ minMs: event.currentTarget.value })}
-          >
-            <option value="">Any duration</option>
-            {SLOWER_THAN_MS.map((ms) => (
-              <option value={ms}>Over {formatDuration(ms)}</option>
-            ))}
-          </select>
+          <div class="row filters">
+            <Filter route={route} name="tool" label="Tool" suggestions={useToolNames()} />
+            <Filter route={route} name="agent" label="Agent" />
+            <Filter route={route} name="worker" label="Worker" />
+            <Filter route={route} name="call" label="Call id" />
+            <select
+              aria-label="Duration"
+              value={minMs ?? ''}
+              onChange={(event) => setQuery({ minMs: event.currentTarget.value })}
+            >
+              <option value="">Any duration</option>
+              {SLOWER_THAN_MS.map((ms) => (
+                <option value={ms}>Over {formatDuration(ms)}</option>
+              ))}
+            </select>
+          </div>
         </div>
         <Problem error={running.error ?? ended.error} />
         <Warnings warnings={running.data?.warnings ?? ended.data?.warnings} />

@@ -59,9 +59,9 @@ export function CallTable(props: { label: string; calls: CallSummary[]; route?: 
         </RowLink>
       ),
     },
-    { title: 'Agent', cell: (call) => visible(call.agent ?? NONE) },
+    { title: 'Agent', class: 'secondary', cell: (call) => visible(call.agent ?? NONE) },
     { title: 'Progress or error', class: 'optional muted wide', cell: (call) => <Note call={call} /> },
-    { title: 'Started', width: 84, class: 'number muted', cell: (call) => formatClock(call.startedAt) },
+    { title: 'Started', width: 84, class: 'secondary number muted', cell: (call) => formatClock(call.startedAt) },
     { title: 'Duration', width: 92, class: 'number', cell: (call) => formatDuration(call.timing.totalMs) },
   ]
   const keyOf = ({ coordinator, agent, callId }: CallSummary) => JSON.stringify([coordinator, agent, callId])

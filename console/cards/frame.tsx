@@ -1,4 +1,5 @@
 import type { ComponentChildren } from 'preact'
+import { useMemo } from 'preact/hooks'
 import { Icon, type IconName } from '../ui/icon.tsx'
 import { useLongText } from '../ui/long.tsx'
 import { visible } from '../ui/text.ts'
@@ -13,7 +14,7 @@ interface FrameProps {
 }
 
 export function Frame({ kind, icon, title, summary, children }: FrameProps) {
-  const [shown, more] = useLongText(visible(title))
+  const [shown, more] = useLongText(useMemo(() => visible(title), [title]))
   return (
     <article class="card" data-card={kind}>
       <header>
@@ -30,7 +31,7 @@ export function Frame({ kind, icon, title, summary, children }: FrameProps) {
 }
 
 export function NumberedLine({ number, text }: { number: unknown; text: unknown }) {
-  const [shown, more] = useLongText(visible(text))
+  const [shown, more] = useLongText(useMemo(() => visible(text), [text]))
   return (
     <div class="line">
       <span class="gutter">{visible(number)}</span>

@@ -45,7 +45,7 @@ export function JobsPage({ route }: { route: Route }) {
       ),
     },
     { title: 'Job', width: 190, class: 'optional mono muted', cell: ({ id }) => visible(id) },
-    { title: 'Agent', width: 150, cell: (job) => visible(job.agent ?? NONE) },
+    { title: 'Agent', width: 130, class: 'secondary', cell: (job) => visible(job.agent ?? NONE) },
     { title: 'Started', width: 84, class: 'optional number muted', cell: ({ startedAt }) => formatClock(startedAt) },
     { title: 'Duration', width: 92, class: 'number', cell: durationOf },
   ]

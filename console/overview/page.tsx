@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact'
 import { useMemo } from 'preact/hooks'
 import type { CallList, StatsSample } from '../../coordinator/doors/http/types.ts'
 import { usePolled } from '../data/hooks.ts'
@@ -6,7 +7,7 @@ import { CallTable } from '../calls/table.tsx'
 import { hrefOf } from '../route.ts'
 import { usePause } from '../ui/filters.tsx'
 import { formatCompact, formatCount, formatDuration, NONE } from '../ui/format.ts'
-import { Empty, Page, Panel } from '../ui/layout.tsx'
+import { Page, Panel } from '../ui/layout.tsx'
 import { Plot } from '../ui/plot.tsx'
 
 /** Samples further apart than this have an outage between them, which a line must not bridge. */
@@ -76,10 +77,10 @@ export function OverviewPage({ live, waiting, theme }: { live: Live; waiting: nu
         query="outcome=error"
         href={hrefOf({ page: 'calls', query: { show: 'error' } })}
       >
-        <Empty title="No recent failures" />
+        <p class="empty">No call has failed lately.</p>
       </FewCalls>
       <FewCalls title="Running for over a second" query="state=running&minMs=1000" href={running}>
-        <Empty title="Nothing is taking long" />
+        <p class="empty">No call is taking long.</p>
       </FewCalls>
     </Page>
   )
@@ -97,13 +98,13 @@ function Tile(props: { title: string; href: string; count: number | undefined; o
   )
 }
 
-function FewCalls(props: { title: string; query: string; href: string; children: preact.ComponentChildren }) {
+function FewCalls(props: { title: string; query: string; href: string; children: ComponentChildren }) {
   const { paused, handlers } = usePause()
   const calls = usePolled<CallList>(`v1/calls?${props.query}&limit=${ROWS}`, { paused }).data?.calls
   return (
     <Panel title={props.title} actions={<a href={props.href}>View all</a>}>
       <div {...handlers}>
-        {calls?.length === 0 ? props.children : <CallTable label={props.title} calls={calls ?? []} />}
+        {calls && (calls.length === 0 ? props.children : <CallTable label={props.title} calls={calls} />)}
       </div>
     </Panel>
   )

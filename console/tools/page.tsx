@@ -1,5 +1,6 @@
 import type { ScopeList, ToolDescription, ToolList } from '../../coordinator/doors/http/types.ts'
 import { usePolled } from '../data/hooks.ts'
+import { useSession } from '../data/session.ts'
 import { hrefOf, type Route, setQuery } from '../route.ts'
 import { Badge } from '../ui/badge.tsx'
 import { Filter } from '../ui/filters.tsx'
@@ -16,9 +17,10 @@ const FIRST_ROWS = 200
 
 export function ToolsPage({ route }: { route: Route }) {
   const { scope, search = '' } = route.query
+  const { identity } = useSession()
   const scopes = usePolled<ScopeList>('v1/scopes', { everyMs: POLL_MS }).data?.scopes ?? []
   const { data, error } = usePolled<ToolList>('v1/tools', { everyMs: POLL_MS, headers: scopeHeaders(scope) })
-  const needApproval = new Set(scopes.find(({ name }) => name === (scope ?? null))?.requireApproval)
+  const needApproval = new Set(scopes.find(({ name }) => name === (scope ?? identity.scope ?? null))?.requireApproval)
   const tools = (data?.tools ?? []).filter(({ name, description }) =>
     `${name} ${description}`.toLowerCase().includes(search.toLowerCase()),
   )

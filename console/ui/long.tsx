@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact'
-import { useState } from 'preact/hooks'
+import { useMemo, useState } from 'preact/hooks'
 import { formatCount } from './format.ts'
 import { prettyJson, visible } from './text.ts'
 
@@ -33,7 +33,8 @@ export function useLongText(text: string): [string, ComponentChildren] {
 }
 
 export function LongText(props: { text: unknown; class?: string }) {
-  const [shown, more] = useLongText(typeof props.text === 'string' ? props.text : prettyJson(props.text))
+  const { text } = props
+  const [shown, more] = useLongText(useMemo(() => (typeof text === 'string' ? text : prettyJson(text)), [text]))
   return (
     <>
       <pre class={`text ${props.class ?? ''}`}>{visible(shown)}</pre>
@@ -43,7 +44,7 @@ export function LongText(props: { text: unknown; class?: string }) {
 }
 
 export function Json({ value }: { value: unknown }) {
-  return <LongText text={prettyJson(value)} />
+  return <LongText text={useMemo(() => prettyJson(value), [value])} />
 }
 
 /** A value that is drawn only once it is unfolded. */

@@ -22,6 +22,7 @@ interface PlotProps {
 }
 
 const HEIGHT = 132
+const HALF_LABEL_WIDTH = 24
 const MIN_SPAN_MS = 60_000
 const TONES = { busy: '--accent', neutral: '--muted', warn: '--warn', bad: '--bad' }
 
@@ -54,17 +55,19 @@ export function Plot(props: PlotProps) {
     <figure class="panel plot" aria-label={title}>
       <figcaption>
         <h2>{title}</h2>
-        <time class="legend">{pointedTime && formatClock(pointedTime)}</time>
-        <span class="figure">
-          {valueOf(series[0]!)}
-          <small>{series[0]!.name}</small>
-        </span>
         <span class="legend">
           {series.slice(1).map((each) => (
             <span class={`status ${each.tone}`}>
               {each.name} {valueOf(each)}
             </span>
           ))}
+        </span>
+        <span class="figure">
+          {valueOf(series[0]!)}
+          <small>
+            {series[0]!.name}
+            {pointedTime && ` at ${formatClock(pointedTime)}`}
+          </small>
         </span>
       </figcaption>
       <div class="canvas" ref={box} aria-hidden="true" />
@@ -83,7 +86,7 @@ function optionsFor(element: HTMLElement, props: PlotProps, onPoint: (index: num
     width: element.clientWidth,
     height: HEIGHT,
     ms: 1,
-    padding: [8, 2, 0, 0],
+    padding: [8, 4, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
     hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
@@ -92,7 +95,7 @@ function optionsFor(element: HTMLElement, props: PlotProps, onPoint: (index: num
       y: { range: (_, __, highest) => [0, highest > 0 ? highest * 1.15 : 1] },
     },
     axes: [
-      { ...axis, size: 24, space: 80, grid: { show: false }, values: (_, ticks) => ticks.map(formatClock) },
+      { ...axis, size: 24, space: 60, grid: { show: false }, values: clockLabels },
       {
         ...axis,
         size: 50,
@@ -110,4 +113,10 @@ function optionsFor(element: HTMLElement, props: PlotProps, onPoint: (index: num
       }),
     ],
   }
+}
+
+/** Leaves out a label that the right edge would cut. */
+function clockLabels(plot: uPlot, ticks: number[]): string[] {
+  const edge = plot.valToPos(plot.scales.x!.max!, 'x')
+  return ticks.map((tick) => (edge - plot.valToPos(tick, 'x') < HALF_LABEL_WIDTH ? '' : formatClock(tick)))
 }

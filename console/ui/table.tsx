@@ -5,9 +5,8 @@ export interface Column<T> {
   cell(row: T): ComponentChildren
   /** In pixels. Columns without one share what is left. */
   width?: number
-  /** `number` aligns right, and `optional` leaves the column out where space is short. */
+  /** `number` aligns right, `optional` is left out where space is short, and `secondary` where it is shorter still. */
   class?: string
-  hideTitle?: boolean
 }
 
 interface TableProps<T> {
@@ -28,7 +27,7 @@ export function Table<T>({ label, columns, rows, keyOf }: TableProps<T>) {
         <tr>
           {columns.map((column) => (
             <th scope="col" class={column.class} style={{ width: column.width && `${column.width}px` }}>
-              <span class={column.hideTitle ? 'unseen' : undefined}>{column.title}</span>
+              {column.title}
             </th>
           ))}
         </tr>

@@ -22,10 +22,10 @@ const COLUMNS: Column<WorkerSummary>[] = [
     class: 'mono',
     cell: ({ id }) => <RowLink href={hrefOf({ page: 'calls', query: { worker: id } })}>{visible(id)}</RowLink>,
   },
-  { title: 'Host', cell: ({ host, embedded }) => visible(embedded ? 'Embedded' : host) },
+  { title: 'Host', class: 'secondary', cell: ({ host, embedded }) => visible(embedded ? 'Embedded' : host) },
   { title: 'Process', width: 90, class: 'optional muted', cell: ({ pid }) => visible(pid) },
   { title: 'Busy threads', class: 'wide', cell: (worker) => <Threads {...worker} /> },
-  { title: 'Calls', width: 80, class: 'number', cell: ({ calls }) => formatCount(calls) },
+  { title: 'Calls', width: 80, class: 'secondary number', cell: ({ calls }) => formatCount(calls) },
 ]
 
 function Threads({ threads, busyThreads }: WorkerSummary) {

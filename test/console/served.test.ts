@@ -54,3 +54,12 @@ test('only operators are told where traces are', async () => {
 test.for(['javascript:alert({traceId})', 'https://traces.example/'])('%s is refused as a trace address', (traceUrl) =>
   expect(serve({ http: { traceUrl } })).rejects.toThrow('must start with http:// or https:// and hold {traceId}'),
 )
+
+test('an agent cannot give its call an id that has no address', async () => {
+  const { server } = await serve()
+  const statusWith = async (id) => {
+    const headers = { authorization: `Bearer ${AGENT_TOKEN}`, 'toolfleet-call-id': id }
+    return (await fetch(`${server.url}/v1/tools/echo`, { method: 'POST', headers })).status
+  }
+  expect(await Promise.all(['.', '..', '...', '.a'].map(statusWith))).toEqual([400, 400, 200, 200])
+})

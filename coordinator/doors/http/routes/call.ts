@@ -7,7 +7,8 @@ import type { Exchange } from '../exchange.ts'
 import type { Reply } from '../replays.ts'
 import type { Route } from '../route.ts'
 
-const CALL_ID = /^[\x21-\x7e]{1,200}$/
+/** Browsers resolve `.` and `..` in a path, so the console could not reach a call of either name. */
+const CALL_ID = /^(?!\.\.?$)[\x21-\x7e]{1,200}$/
 
 export const CALL_HEADERS = {
   'Idempotency-Key': 'A repeat of the request joins or replays the first, and a disconnect no longer cancels the call.',
@@ -54,7 +55,10 @@ async function run(exchange: Exchange, body: Buffer, signal: AbortSignal | undef
   const name = exchange.context.req.param('name')!
   const callId = exchange.header('toolfleet-call-id')
   if (callId !== undefined && !CALL_ID.test(callId)) {
-    throw new RequestError(400, 'A Toolfleet-Call-Id has 1 to 200 ASCII characters, and no space.')
+    throw new RequestError(
+      400,
+      'A Toolfleet-Call-Id has 1 to 200 ASCII characters and no space, and is not "." or "..".',
+    )
   }
   let call!: Call
   const result = await exchange.fleet.pipeline.run(name, parseBody(body), {
