@@ -42,6 +42,7 @@ export function OverviewPage({ live, waiting, theme }: { live: Live; waiting: nu
           {...shared}
           title="Latency"
           format={formatDuration}
+          isLogarithmic
           series={[
             { name: 'median', tone: 'busy', values: column('p50Ms') },
             { name: 'p95', tone: 'neutral', values: column('p95Ms') },

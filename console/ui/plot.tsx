@@ -17,6 +17,8 @@ interface PlotProps {
   /** The first gives the headline figure. */
   series: Series[]
   format(value: number): string
+  /** For values above zero whose outliers would flatten the rest. */
+  isLogarithmic?: boolean
   /** A canvas does not follow the style sheet, so it is drawn anew when this changes. */
   theme: string
 }
@@ -25,6 +27,20 @@ const HEIGHT = 132
 const HALF_LABEL_WIDTH = 24
 const MIN_SPAN_MS = 60_000
 const TONES = { busy: '--accent', neutral: '--muted', warn: '--warn', bad: '--bad' }
+
+const LINEAR: uPlot.Scale = { range: (_, __, highest) => [0, highest > 0 ? highest * 1.15 : 1] }
+const LOGARITHMIC: uPlot.Scale = {
+  distr: 3,
+  range: (_, lowest, highest) => [
+    10 ** Math.floor(Math.log10(lowest || 1)),
+    10 ** Math.floor(Math.log10(highest || 10) + 1),
+  ],
+}
+
+function powersOfTen(_plot: uPlot, _axis: number, lowest: number, highest: number): number[] {
+  const decades = Math.round(Math.log10(highest / lowest))
+  return Array.from({ length: decades + 1 }, (_, power) => lowest * 10 ** power)
+}
 
 export function Plot(props: PlotProps) {
   const { title, times, series, format, theme } = props
@@ -92,14 +108,15 @@ function optionsFor(element: HTMLElement, props: PlotProps, onPoint: (index: num
     hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
     scales: {
       x: { range: (_, first, last) => [Math.min(first, last - MIN_SPAN_MS), last] },
-      y: { range: (_, __, highest) => [0, highest > 0 ? highest * 1.15 : 1] },
+      y: props.isLogarithmic ? LOGARITHMIC : LINEAR,
     },
     axes: [
       { ...axis, size: 24, space: 60, grid: { show: false }, values: clockLabels },
       {
         ...axis,
-        size: 50,
+        size: 54,
         space: 28,
+        ...(props.isLogarithmic && { splits: powersOfTen, filter: (_, ticks) => ticks }),
         grid: { stroke: colourOf('--rule'), width: 1 },
         values: (_, ticks) => ticks.map((tick) => props.format(tick)),
       },

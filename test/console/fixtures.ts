@@ -20,11 +20,14 @@ export const configWith = ({ http = {}, ...config }: Record<string, any> = {}) =
   ...config,
 })
 
-export async function serve(config?: Record<string, any>) {
-  const project = createProject({
+export const projectWith = (config?: Record<string, any>) =>
+  createProject({
     'tools.mjs': readFileSync(join(import.meta.dirname, 'tools.mjs')),
     'toolfleet.yaml': configWith(config),
   })
+
+export async function serve(config?: Record<string, any>) {
+  const project = projectWith(config)
   async function start(port?: number) {
     const server = await startServer(project.config, { port })
     onCleanup(() => server.close())
