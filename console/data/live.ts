@@ -37,7 +37,7 @@ export function useLive(): Live {
     const addSamples = (fresh: StatsSample[]) =>
       setLive((last) => ({ ...last, samples: withSamples(last.samples, fresh) }))
     return client.follow({
-      path: 'v1/events?topics=stats,workers',
+      path: 'v1/events?topics=stats,workers&remember=true',
       silenceMs: SILENCE_MS,
       onOpen() {
         setLive((last) => ({ ...last, connection: 'live', error: undefined }))

@@ -37,7 +37,7 @@ export class FleetView {
       merger.take(this.fleet.id, pulse)
       if (!pulse.logs) merger.flush()
     })
-    own.pulse(false)
+    own.pulse()
     const unwatch = this.peers?.watch(params, asker, (coordinator, pulse) => merger.take(coordinator, pulse))
     return () => {
       unwatch?.()

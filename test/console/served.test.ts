@@ -1,6 +1,9 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { createCoordinator } from 'toolfleet'
+import { expect, test, vi } from 'vitest'
+import { startBroker } from '../support/broker.ts'
+import { onCleanup } from '../support/cleanup.ts'
 import { REPOSITORY } from '../support/project.ts'
 import { AGENT_TOKEN, OPERATOR_TOKEN, serve } from './fixtures.ts'
 
@@ -38,10 +41,38 @@ test('a call that was listed to an operator can be opened after thousands have f
   await fleet.call('echo', { n: 1 }, { callId: 'listed' })
   await get('/v1/calls')
   await fleet.call('echo', { n: 2 }, { callId: 'unseen' })
-  await Promise.all(Array.from({ length: 2000 }, () => fleet.call('echo', {})))
+  while ((await get('/v1/calls/unseen')).ok)
+    await Promise.all(Array.from({ length: 500 }, () => fleet.call('echo', {})))
   expect((await (await get('/v1/calls/listed')).json()).arguments).toEqual({ n: 1 })
-  expect((await get('/v1/calls/unseen')).status).toBe(404)
   expect((await getter(server, AGENT_TOKEN)('/v1/calls/listed')).status).toBe(404)
+})
+
+test('a coordinator that is no server remembers calls for a console, and stops a while after the last has gone', async () => {
+  const { url: nats } = await startBroker()
+  const { server, project } = await serve({ nats, jobs: false })
+  const other = await createCoordinator(project.config)
+  onCleanup(() => other.close())
+  const get = getter(server, OPERATOR_TOKEN)
+  const statusOf = async (callId) => {
+    await other.call('unknown', {}, { callId })
+    return (await get(`/v1/calls/${callId}`)).status
+  }
+  const unobserved = other.pipeline.observers.length
+  const path = '/v1/events?topics=stats&remember=true'
+  expect((await getter(server, AGENT_TOKEN)('/v1/events?remember=true')).status).toBe(403)
+  expect(await statusOf('before')).toBe(404)
+
+  const stream = await get(path)
+  await expect.poll(() => statusOf('during'), { timeout: 10_000 }).toBe(200)
+  const timers = vi.spyOn(globalThis, 'setTimeout')
+  onCleanup(() => timers.mockRestore())
+  await stream.body.cancel()
+  const expiry = () => timers.mock.calls.find(([, ms]) => ms === 600_000)?.[0]
+  await expect.poll(expiry, { timeout: 20_000 }).toBeDefined()
+  expect(await statusOf('lingering')).toBe(200)
+  expiry()()
+  expect(await statusOf('after')).toBe(404)
+  expect(other.pipeline.observers).toHaveLength(unobserved)
 })
 
 test('only operators are told where traces are', async () => {

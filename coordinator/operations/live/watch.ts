@@ -8,6 +8,7 @@ import { type Matcher, matcherFor, matchesCall, SELECTORS } from '../calls/filte
 import { liveCalls } from '../calls/operations.ts'
 import { CallRecord, isNotable } from '../calls/record.ts'
 import { summarise } from '../calls/view.ts'
+import { historyOf, holdHistory } from '../history.ts'
 import { LOG_LIMIT, recentLogs } from '../logs.ts'
 import type { Asker } from '../operation.ts'
 import { type Params, RequestError } from '../params.ts'
@@ -31,6 +32,7 @@ export const WATCH_PARAMS = {
   },
   ...SELECTORS,
   backlog: { ...LOG_LIMIT, description: 'Earlier log lines to start with. Default 0.' },
+  remember: { type: 'boolean', description: 'Makes every coordinator keep its recent calls meanwhile. For operators.' },
 } as const
 
 export type WatchParams = Params<typeof WATCH_PARAMS>
@@ -54,6 +56,7 @@ export function topicsOf(params: WatchParams, asker: Asker): Set<Topic> {
     if (!all.includes(topic)) throw new RequestError(400, `Unknown topic ${name}. Known: ${all.join(', ')}.`)
     if (!allowed.includes(topic)) throw new RequestError(403, `The topic ${name} needs an operator's token.`)
   }
+  if (params.remember && asker.owner !== undefined) throw new RequestError(403, `"remember" needs an operator's token.`)
   return new Set(topics)
 }
 
@@ -81,7 +84,11 @@ export class Watch {
     this.send = send
     const board = fleet.ctx.jobs.backend?.board
     this.listJobs = () => board && listJobs(board, { agent: params.agent }, asker)
-    if (this.topics.has('calls') || this.topics.has('stats')) {
+    if (params.remember) this.stops.push(holdHistory(fleet))
+    // Rates that the history counts anyway are not counted again, so each further console adds nothing to a call.
+    const isFiltered = Object.keys(SELECTORS).some((name) => name in params)
+    const counted = params.remember && !isFiltered ? historyOf(fleet) : undefined
+    if (this.topics.has('calls') || (this.topics.has('stats') && !counted)) {
       this.stops.push(observeEnds(fleet, (call, result) => this.addCall(call, result)))
     }
     if (this.topics.has('logs')) {
@@ -89,15 +96,21 @@ export class Watch {
       const logs = recentLogs(fleet, this.matches, params.backlog ?? 0)
       if (logs.length > 0) send({ logs: { logs } })
     }
-    const timer = setInterval(() => this.pulse(true), PULSE_MS).unref()
-    this.stops.push(() => clearInterval(timer))
+    if (counted) {
+      const pulse = (second: Second) => this.pulse(second)
+      counted.watchers.add(pulse)
+      this.stops.push(() => counted.watchers.delete(pulse))
+    } else {
+      const timer = setInterval(() => this.pulse(this.tally.take(fleet)), PULSE_MS).unref()
+      this.stops.push(() => clearInterval(timer))
+    }
   }
 
   /** The first pulse has no rates, as they would cover no time. */
-  pulse(withRates: boolean): void {
+  pulse(second?: Second): void {
     const { fleet, topics } = this
     this.send({
-      second: withRates && topics.has('stats') ? this.tally.take(fleet) : undefined,
+      second: topics.has('stats') ? second : undefined,
       calls: topics.has('calls') ? this.takeCalls() : undefined,
       workers: topics.has('workers') ? describeWorkers(fleet) : undefined,
       approvals: topics.has('approvals') ? pendingApprovals(fleet) : undefined,
@@ -110,7 +123,7 @@ export class Watch {
     if (this.stops.length === 0) return
     for (const stop of this.stops.splice(0)) stop()
     this.flushLines()
-    this.pulse(false)
+    this.pulse()
   }
 
   private addCall(call: Call, result: ToolExecutionResult): void {

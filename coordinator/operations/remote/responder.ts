@@ -48,7 +48,7 @@ export class Responder {
     if (this.watches.size >= MAX_WATCHES) throw new Error(`it already has ${MAX_WATCHES} watchers`)
     const watch = new Watch(this.fleet, readParams(WATCH_PARAMS, params), asker, send)
     this.watches.set(key, { watch, lease: setTimeout(() => this.unwatch(key), LEASE_MS).unref() })
-    watch.pulse(false)
+    watch.pulse()
   }
 
   private unwatch(key: string): void {
