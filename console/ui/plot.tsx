@@ -39,7 +39,8 @@ const LOGARITHMIC: uPlot.Scale = {
 
 function powersOfTen(_plot: uPlot, _axis: number, lowest: number, highest: number): number[] {
   const decades = Math.round(Math.log10(highest / lowest))
-  return Array.from({ length: decades + 1 }, (_, power) => lowest * 10 ** power)
+  const step = Math.ceil(decades / 4)
+  return Array.from({ length: Math.floor(decades / step) + 1 }, (_, index) => lowest * 10 ** (index * step))
 }
 
 export function Plot(props: PlotProps) {
@@ -126,7 +127,7 @@ function optionsFor(element: HTMLElement, props: PlotProps, onPoint: (index: num
       ...props.series.map(({ tone }, index) => {
         const stroke = colourOf(TONES[tone])
         const fill = index === 0 ? stroke.replace(')', ', 0.1)') : undefined
-        return { stroke, fill, width: 1.5, points: { show: false } }
+        return { stroke, fill, width: 1.5, points: { show: false, filter: lonePoints, size: 4, fill: stroke } }
       }),
     ],
   }
@@ -136,4 +137,10 @@ function optionsFor(element: HTMLElement, props: PlotProps, onPoint: (index: num
 function clockLabels(plot: uPlot, ticks: number[]): string[] {
   const edge = plot.valToPos(plot.scales.x!.max!, 'x')
   return ticks.map((tick) => (edge - plot.valToPos(tick, 'x') < HALF_LABEL_WIDTH ? '' : formatClock(tick)))
+}
+
+/** A second with gaps on both sides makes no line, and on a quiet fleet most are like that. */
+function lonePoints(plot: uPlot, series: number): number[] {
+  const values = plot.data[series] as Series['values']
+  return [...values.keys()].filter((at) => values[at] != null && values[at - 1] == null && values[at + 1] == null)
 }
