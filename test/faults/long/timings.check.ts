@@ -79,7 +79,7 @@ test('a coordinator that stalls for 10 s, and a broker that is down for 20 s', a
   expect([rig.starts('a'), fleet.pools.all[0].lostWorkers]).toEqual([1, 0])
 })
 
-test('a coordinator that is killed, and its idle worker', async () => {
+test('a coordinator that is killed, and its worker once idle', async () => {
   const { rig, worker, pool } = await startFleet()
   const coordinator = rig.coordinatorProcess({ id: 'a', steps: ['untilSignal'] })
   await rig.seen('start', 'a')
@@ -93,10 +93,9 @@ test('a coordinator that is killed, and its idle worker', async () => {
         .slice(13, 15)
         .reduce((ms, ticks) => ms + ticks * 10, 0),
     )
-  const stopping = time('coordinator killed to its call stopped', leaseMs + workerLostMs, true, () =>
+  await time('coordinator killed to its call stopped', leaseMs + workerLostMs, true, () =>
     until(() => rig.events('signal', 'a').length > 0, 60_000),
   )
-  await delay(12_000)
   const cpuBefore = cpuMs()
   await delay(15_000)
   report('idle worker, share of a core', (cpuMs() - cpuBefore) / 150, 1, '%')
@@ -106,7 +105,6 @@ test('a coordinator that is killed, and its idle worker', async () => {
     200,
     'MB',
   )
-  await stopping
 })
 
 test('tools that burn every core for a minute', async () => {
