@@ -18,6 +18,8 @@ const textOf = (bytes) => once(() => ({ text: 'naïve 数据 данные 🙂 '
 const numbers = (length) => once(() => ({ values: Array.from({ length }, (_, index) => Math.sin(index + 1) * 1000) }))
 const changingKeys = (id) => Object.fromEntries(Array.from({ length: 20 }, (_, key) => [`k${id}_${key}`, key]))
 
+const program = (code) => ({ tool: 'run_code', args: () => ({ code, description: 'A benchmark' }), inFlight: 1 })
+
 /** `tool` and `args` may depend on the call's number. A workload that `fails` counts its errors as calls. */
 export const WORKLOADS = {
   small: { tool: 'small', args: small, inFlight: 256 },
@@ -39,6 +41,10 @@ export const WORKLOADS = {
     inFlight: 256,
   },
   failing: { tool: 'flaky', args: (id) => ({ id }), inFlight: 256, fails: true },
+
+  trivialProgram: program('return 1 + 1'),
+  fanOutProgram: program('await Promise.all(Array.from({ length: 1000 }, (_, id) => tools.any({ id })))'),
+  loopProgram: program('for (let id = 0; id < 1000; id++) await tools.any({ id })'),
 
   text3: { tool: 'any', args: textOf(3 * 2 ** 20), inFlight: 1 },
   text30: { tool: 'any', args: textOf(30 * 2 ** 20), inFlight: 1 },

@@ -5,10 +5,11 @@ import * as plugin from '../plugin.js'
 import { startFleet } from './toolfleet.js'
 
 /** DSH's own tool runtime, in this process. With `offload`, toolfleet's DSH plugin moves the bodies to a fleet. */
-export async function start({ only, offload, ...options }) {
+export async function start({ only, offload, codeMode, ...options }) {
   const ctx = new Context()
   await ctx.plugin(SystemPrompt)
-  await ctx.plugin(ToolRuntime)
+  if (codeMode) await ctx.plugin((await import('@deepseek-ai/dsh-code-runtime-worker-thread')).default)
+  await ctx.plugin(ToolRuntime, { mode: codeMode ? 'both' : 'native' })
   await ctx.plugin(plugin, { only })
   const fleet = offload && (await startFleet(options))
   if (fleet) await ctx.plugin(await import('../../dist/api/dsh.js'), { file: fleet.file, offload: ['default'] })
