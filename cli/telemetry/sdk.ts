@@ -2,7 +2,10 @@ import { createRequire } from 'node:module'
 import { setTimeout as delay } from 'node:timers/promises'
 import { log } from '../../shared/log.ts'
 import { instrumentationScope, registered } from '../../shared/telemetry/registry.ts'
+import { samplerFollowingDraws } from '../../shared/telemetry/sampling.ts'
 import { createHost } from '../../shared/wire/host.ts'
+
+const require = createRequire(import.meta.url)
 
 /** How long an exit waits for a collector. */
 const FLUSH_WAIT_MS = 2000
@@ -15,15 +18,20 @@ function isWanted(signal: 'TRACES' | 'METRICS'): boolean {
   return Boolean(env[`OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`] || env.OTEL_EXPORTER_OTLP_ENDPOINT)
 }
 
+/** Any other sampler, and a ratio that is not one, are left to the SDK. */
+function ratioSampler() {
+  const ratio = Number(process.env.OTEL_TRACES_SAMPLER_ARG?.trim() || Number.NaN)
+  const isRatio = process.env.OTEL_TRACES_SAMPLER === 'parentbased_traceidratio' && ratio >= 0 && ratio <= 1
+  return isRatio ? samplerFollowingDraws(require('@opentelemetry/sdk-trace'), ratio) : undefined
+}
+
 /** Starts the OpenTelemetry SDK if the `OTEL_*` variables ask for it, and gives the function that flushes and stops it. */
 export function startSdk(role: 'coordinator' | 'worker'): (() => Promise<void>) | undefined {
   const [traces, metrics] = [isWanted('TRACES'), isWanted('METRICS')]
   // A provider that was preloaded, by `node --require`, stays in charge.
   if (!(traces || metrics) || registered()?.trace || process.env.OTEL_SDK_DISABLED?.toLowerCase() === 'true')
     return undefined
-  const { NodeSDK, core, resources } = createRequire(import.meta.url)(
-    '@opentelemetry/sdk-node',
-  ) as typeof import('@opentelemetry/sdk-node')
+  const { NodeSDK, core, resources } = require('@opentelemetry/sdk-node') as typeof import('@opentelemetry/sdk-node')
   const { warn } = createHost()
   const reportFailure = (error: unknown) => {
     const { message, code } = error as NodeJS.ErrnoException
@@ -42,6 +50,7 @@ export function startSdk(role: 'coordinator' | 'worker'): (() => Promise<void>) 
     resourceDetectors: process.env.OTEL_NODE_RESOURCE_DETECTORS
       ? undefined
       : [resources.hostDetector, resources.serviceInstanceIdDetector, resources.envDetector],
+    sampler: ratioSampler(),
     spanProcessors: traces ? undefined : [],
     metricReaders: metrics ? undefined : [],
     logRecordProcessors: [],

@@ -1,8 +1,18 @@
-import { type Context, context, type Span, SpanKind, SpanStatusCode, type Tracer, trace } from '@opentelemetry/api'
+import {
+  type Context,
+  context,
+  INVALID_SPAN_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  type Tracer,
+  trace,
+} from '@opentelemetry/api'
 import type { JsonValue, ToolExecutionResult } from '../../shared/contract/types.ts'
 import { epochMs, spanStart } from '../../shared/telemetry/clock.ts'
 import { KILLED_EVENT, type LinkKind, messagingAttributes } from '../../shared/telemetry/conventions.ts'
 import { instrumentationScope } from '../../shared/telemetry/registry.ts'
+import { DRAWN, drawnShare } from '../../shared/telemetry/sampling.ts'
 import { MAX_MESSAGE_LENGTH, recordable } from '../../shared/telemetry/text.ts'
 import { formatTraceparent, parseTraceparent } from '../../shared/telemetry/traceparent.ts'
 import type { Dispatch } from '../dispatch/dispatch.ts'
@@ -10,6 +20,8 @@ import type { Call, CallStage } from '../pipeline/call.ts'
 import { errorTypeOf, givenName, outcomeOf } from './outcome.ts'
 
 const MAX_CONTENT_LENGTH = 16 * 1024
+
+const NOT_SAMPLED = trace.wrapSpanContext(INVALID_SPAN_CONTEXT)
 
 const STAGE_SPANS: Partial<Record<CallStage, string>> = { policy: 'policy', approval: 'approval', review: 'review' }
 
@@ -41,14 +53,18 @@ export class CallTrace {
     this.owner = owner
     this.call = call
     this.parent = parentOf(call)
-    // A name that a model made up would be one more operation in the backend's list.
-    const name = call.finalizer ? `execute_tool ${call.name}` : 'execute_tool'
-    this.span = owner.tracer.startSpan(name, { startTime: spanStart(epochMs(call.startedAt)) }, this.parent)
+    const share = drawnShare()
+    const drawn = share === undefined || trace.getSpan(this.parent) ? undefined : Math.random() < share
+    this.span = drawn === false ? NOT_SAMPLED : this.startSpan(drawn)
     if (this.span.isRecording()) this.describe()
   }
 
+  /** A call that is not sampled gets its ids only here, where some code may pass them on. */
   get context(): Context {
-    return (this.ownContext ??= trace.setSpan(this.parent, this.span))
+    return (this.ownContext ??= trace.setSpan(
+      this.parent,
+      this.span === NOT_SAMPLED ? this.startSpan(false) : this.span,
+    ))
   }
 
   /** Runs plugins' code under the right span. A stage gets a span only here, so one with no listener has none. */
@@ -90,6 +106,14 @@ export class CallTrace {
   markFailed(span: Span, type: string, message: string): void {
     span.setAttribute('error.type', givenName(this.call, type))
     span.setStatus({ code: SpanStatusCode.ERROR, message: recordable(message, this.call.agent, MAX_MESSAGE_LENGTH) })
+  }
+
+  private startSpan(drawn: boolean | undefined): Span {
+    const { call, parent } = this
+    // A name that a model made up would be one more operation in the backend's list.
+    const name = call.finalizer ? `execute_tool ${call.name}` : 'execute_tool'
+    const options = { startTime: spanStart(epochMs(call.startedAt)) }
+    return this.owner.tracer.startSpan(name, options, drawn === undefined ? parent : parent.setValue(DRAWN, drawn))
   }
 
   private describe(): void {

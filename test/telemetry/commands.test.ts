@@ -74,6 +74,38 @@ test('a worker that exports nothing leaves no gap in a trace', async () => {
   expect(metrics()).toEqual([])
 })
 
+test('a ratio samples that share of calls, each with all its spans, and yields to a caller that has decided', async () => {
+  const { env, spans } = await startCollector()
+  const project = sampleProject({
+    coordinator: { plugins: ['./policy.js'] },
+    http: { tokens: [{ token: 'agent-token' }] },
+  })
+  project.write({
+    'policy.js': `
+      import { trace } from '@opentelemetry/api'
+      export const inject = ['tools']
+      export const apply = (ctx) => void ctx.tools.guard(() => trace.getTracer('policy').startSpan('check').end())`,
+  })
+  const sampler = { OTEL_TRACES_SAMPLER: 'parentbased_traceidratio', OTEL_TRACES_SAMPLER_ARG: '0.25' }
+  const server = spawnCli(['serve', '--port', '0'], { cwd: project.directory, env: { ...env, ...sampler } })
+  const url = /http:\S+/.exec(await server.waitForLine('Serving'))[0]
+  const call = (tool, more) => {
+    const headers = { authorization: 'Bearer agent-token', 'content-type': 'application/json', ...more }
+    return fetch(`${url}/v1/tools/${tool}`, { method: 'POST', headers, body: '{}' }).then((reply) => reply.text())
+  }
+
+  for (let count = 0; count < 200; count++) await call('echo')
+  for (let count = 0; count < 10; count++)
+    await call('fail', { traceparent: `00-${'ab'.repeat(16)}-${'cd'.repeat(8)}-01` })
+  await server.stop()
+
+  const count = (name) => spans().filter((span) => span.name === name).length
+  const sampled = count('execute_tool echo')
+  // Six standard deviations on either side of 50.
+  expect(Math.abs(sampled - 50)).toBeLessThan(38)
+  expect(['execute_tool fail', 'check', 'process default'].map(count)).toEqual([10, sampled + 10, sampled + 10])
+})
+
 test('a collector that never answers costs neither the call nor the exit', async () => {
   const { env } = await startCollector({ answers: false })
   const outcome = await runCli(['call', 'echo'], {

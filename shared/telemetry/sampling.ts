@@ -1,0 +1,31 @@
+import type { Sampler } from '@opentelemetry/sdk-trace'
+
+/** A context key: whether the span that starts there is sampled, if that has been drawn already. */
+export const DRAWN = Symbol('toolfleet sampling draw')
+
+let share: number | undefined
+
+/** The share of traces to sample, if the provider's sampler will follow a draw. */
+export function drawnShare(): number | undefined {
+  return share
+}
+
+/**
+ * `parentbased_traceidratio`, but a coordinator may draw for itself. Asking the SDK means making ids and a span for every
+ * call, which at a low share is most of what tracing costs.
+ */
+export function samplerFollowingDraws(sdk: typeof import('@opentelemetry/sdk-trace'), ratio: number): Sampler {
+  const byRatio: Sampler = new sdk.TraceIdRatioBasedSampler(ratio)
+  const { NOT_RECORD, RECORD_AND_SAMPLED } = sdk.SamplingDecision
+  share = ratio
+  return new sdk.ParentBasedSampler({
+    root: {
+      shouldSample(context, ...span) {
+        const drawn = context.getValue(DRAWN)
+        if (drawn === undefined) return byRatio.shouldSample(context, ...span)
+        return { decision: drawn ? RECORD_AND_SAMPLED : NOT_RECORD }
+      },
+      toString: () => byRatio.toString(),
+    },
+  })
+}
