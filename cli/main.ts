@@ -1,16 +1,12 @@
 #!/usr/bin/env node
 // Declares the commands. Each one's code is imported only when it runs, which keeps `--help` near Node's own start-up.
-import { createRequire } from 'node:module'
+import { Argument, Command, InvalidArgumentError, Option } from 'commander'
+import { manifest } from '../shared/package.ts'
 import { lazily, runProgram } from './run.ts'
 
-// Importing a CommonJS package takes twice as long as requiring it.
-const require = createRequire(import.meta.url)
-const { Argument, Command, InvalidArgumentError, Option } = require('commander') as typeof import('commander')
-const { version, description } = require('../../package.json')
-
 const program = new Command('toolfleet')
-  .description(description)
-  .version(version)
+  .description(manifest.description)
+  .version(manifest.version)
   .option('-c, --config <file>', 'the config file', 'toolfleet.yaml')
   .option('--verbose', "print stack traces and a call's progress")
   .configureHelp({ showGlobalOptions: true })

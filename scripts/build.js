@@ -1,13 +1,17 @@
 // Compiles the package into dist/, and derives the config's validator and editor schema from its one schema.
+// `--unbundled` leaves one module for each source file, which makes a profile easier to read.
 import { spawnSync } from 'node:child_process'
-import { chmodSync, existsSync, writeFileSync } from 'node:fs'
+import { chmodSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { Ajv } from 'ajv'
 import standaloneCode from 'ajv/dist/standalone/index.js'
 import { buildConsole } from './build-console.js'
+import { bundle } from './bundle.js'
 
 process.chdir(join(import.meta.dirname, '..'))
+
+rmSync('dist', { recursive: true, force: true })
 
 const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc')
 const { status } = spawnSync(process.execPath, [tsc], { stdio: 'inherit' })
@@ -23,7 +27,9 @@ writeFileSync('dist/shared/config/validate.js', standaloneCode(ajv, ajv.compile(
 const published = { $schema: 'http://json-schema.org/draft-07/schema#', title: 'toolfleet.yaml', ...asWritten(schema) }
 writeFileSync('toolfleet.schema.json', `${JSON.stringify(published, null, 2)}\n`)
 
-if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755)
+if (!process.argv.includes('--unbundled')) await bundle()
+
+chmodSync('dist/cli/main.js', 0o755)
 process.exitCode = status ?? 1
 
 /** An editor sees the file before the loader fills in variables, reads empty sections and takes numbers as text. */

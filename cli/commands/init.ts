@@ -1,10 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { PACKAGE_ROOT } from '../../shared/package.ts'
 import { SetupError } from '../../shared/setup-error.ts'
 import { print } from '../output.ts'
 import type { GlobalOptions } from '../run.ts'
 
-const TEMPLATES = join(import.meta.dirname, '../../../templates')
+const TEMPLATES = join(PACKAGE_ROOT, 'templates')
 const CONFIG = 'toolfleet.yaml'
 const DSH_VERSION = '0.1.0-rc.8'
 

@@ -49,7 +49,8 @@ export class CallMetrics implements InstrumentSet {
       attributes['error.type'] = bounded(this.errorTypes, MAX_ERROR_TYPES, givenName(call, errorTypeOf(call, result)))
     }
     this.duration.record(durationMs / 1000, attributes)
-    if (call.queuedMs > 0) this.wait.record(call.queuedMs / 1000, { 'toolfleet.pool': call.tool?.pool ?? '(coordinator)' })
+    if (call.queuedMs > 0)
+      this.wait.record(call.queuedMs / 1000, { 'toolfleet.pool': call.tool?.pool ?? '(coordinator)' })
   }
 
   private toolOf(call: Call): string {
@@ -57,7 +58,12 @@ export class CallMetrics implements InstrumentSet {
   }
 }
 
-function observeCoordinator(meter: Meter, pipeline: Pipeline, pools: Pools, toolOf: (call: Call) => string): InstrumentSet {
+function observeCoordinator(
+  meter: Meter,
+  pipeline: Pipeline,
+  pools: Pools,
+  toolOf: (call: Call) => string,
+): InstrumentSet {
   const gauge = (name: string, description: string) => meter.createObservableGauge(name, { description })
   const instruments = {
     ...processInstruments(meter),

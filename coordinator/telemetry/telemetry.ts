@@ -11,7 +11,7 @@ import type { Router } from '../dispatch/router.ts'
 import type { Call } from '../pipeline/call.ts'
 import type { CallObserver, Pipeline } from '../pipeline/pipeline.ts'
 import type { AuditLog } from './audit.ts'
-import type { CallMetrics } from './call-metrics.ts'
+import { CallMetrics } from './call-metrics.ts'
 import type { CallTracer } from './call-trace.ts'
 
 // The first call after a provider is registered cannot wait for an `import()`.
@@ -32,10 +32,7 @@ export class Telemetry implements CallObserver {
     this.ctx = ctx
     this.pipeline = pipeline
     this.pools = pools
-    this.metrics = new Metered(
-      (meter) =>
-        new (require('./call-metrics.js') as typeof import('./call-metrics.ts')).CallMetrics(meter, pipeline, pools),
-    )
+    this.metrics = new Metered((meter) => new CallMetrics(meter, pipeline, pools))
     pipeline.observers.unshift(this)
     router.noteHandlers.set('log', (call, line) => this.emitLog(call, line as LogLine))
   }
@@ -65,7 +62,7 @@ export class Telemetry implements CallObserver {
   }
 
   private adopt(provider: unknown): void {
-    const { CallTracer } = require('./call-trace.js') as typeof import('./call-trace.ts')
+    const { CallTracer } = require('#call-trace') as typeof import('./call-trace.ts')
     this.tracerProvider = provider
     this.tracer = provider ? new CallTracer((pool) => (this.pools.isEmbedded(pool) ? 'ipc' : 'nats')) : undefined
   }

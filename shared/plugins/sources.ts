@@ -4,9 +4,10 @@ import { homedir } from 'node:os'
 import { dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { Jiti } from 'jiti'
+import { PACKAGE_ROOT } from '../package.ts'
 
 const require = createRequire(import.meta.url)
-const OWN_PACKAGE = fileURLToPath(new URL('../..', import.meta.url))
+const OWN_PACKAGE = join(PACKAGE_ROOT, 'dist', sep)
 const LITERAL_IMPORT = /\bjitiImport\(["'](\.[^"'\\]+)["']\)/g
 
 export type LoadMode = 'import' | 'require'

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module'
 import { type InstrumentSet, Metered } from './meters.ts'
+import { observePools } from './pool-metrics.ts'
 import { registered } from './registry.ts'
 import type { PoolReading, PoolReport } from './reports.ts'
 import type { SpanReplay, SpanSource } from './span-replay.ts'
@@ -22,9 +23,7 @@ let metered: Metered<InstrumentSet> | undefined
 
 export function tallyOf(pool: string): PoolTally {
   if (!tallies.has(pool)) tallies.set(pool, new PoolTally())
-  metered ??= new Metered((meter) =>
-    (require('./pool-metrics.js') as typeof import('./pool-metrics.ts')).observePools(meter, tallies),
-  )
+  metered ??= new Metered((meter) => observePools(meter, tallies))
   return tallies.get(pool)!
 }
 
@@ -56,7 +55,7 @@ export class PoolMonitor {
   }
 
   private replaySteps(steps: string): void {
-    this.replay ??= new (require('./span-replay.js') as typeof import('./span-replay.ts')).SpanReplay(this.source)
+    this.replay ??= new (require('#span-replay') as typeof import('./span-replay.ts')).SpanReplay(this.source)
     this.replay.take(steps)
   }
 

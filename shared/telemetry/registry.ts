@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module'
 import type { MeterProvider, TracerProvider } from '@opentelemetry/api'
+import { manifest } from '../package.ts'
 
 /** Where every copy of `@opentelemetry/api` 1.x keeps the global providers, so that the copies can share them. */
 export const REGISTRY = Symbol.for('opentelemetry.js.api.1')
@@ -16,6 +16,5 @@ export function registered(): Registry | undefined {
 
 /** The name and version under which toolfleet makes its spans and metrics. */
 export function instrumentationScope(): [name: string, version: string] {
-  const { name, version } = createRequire(import.meta.url)('../../../package.json') as Record<string, string>
-  return [name!, version!]
+  return [manifest.name, manifest.version]
 }

@@ -52,9 +52,9 @@ test('a broker that is down is named', async () => {
   await expectRefusal(['call', 'a', '-c', 'down.yaml'], `127.0.0.1:${broker.port}`)
 })
 
-test('--help lists the commands without loading any of them', async () => {
+test('--help lists the commands without loading what runs them', async () => {
   const hooks = `export function load(url, context, next) {
-    if (/dist\\/(coordinator|worker|cli\\/commands)\\//.test(url)) throw new Error('loaded ' + url)
+    if (/\\/cordis\\//.test(url)) throw new Error('loaded ' + url)
     return next(url, context)
   }`
   project.write({

@@ -35,7 +35,7 @@ export function offerTracing(outbox: Outbox): void {
     configurable: true,
     get() {
       Reflect.deleteProperty(globalThis, REGISTRY)
-      const provider = createRequire(import.meta.url)('./thread-provider.js') as typeof import('./thread-provider.ts')
+      const provider = createRequire(import.meta.url)('#thread-provider') as typeof import('./thread-provider.ts')
       provider.register(exportsSpans ? outbox : undefined)
       activeTraceparent = provider.activeTraceparent
       return registered()

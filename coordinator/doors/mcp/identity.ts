@@ -1,5 +1,3 @@
-import { createRequire } from 'node:module'
+import { manifest } from '../../../shared/package.ts'
 
-const { version } = createRequire(import.meta.url)('toolfleet/package.json') as { version: string }
-
-export const IDENTITY = { name: 'toolfleet', version }
+export const IDENTITY = { name: 'toolfleet', version: manifest.version }

@@ -1,7 +1,9 @@
 import { readFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { PACKAGE_ROOT } from '../../../../shared/package.ts'
 import type { Route } from '../route.ts'
 
-const BUILT = new URL('../../../../console/', import.meta.url)
+const BUILT = join(PACKAGE_ROOT, 'dist/console')
 
 const FILES = {
   'index.html': 'text/html; charset=utf-8',
@@ -38,7 +40,7 @@ export const consoleRoutes = Object.entries(FILES).map(([name, type]): Route => 
     path: name === 'index.html' ? '/' : `/console/${name}`,
     access: 'public',
     async handle(exchange) {
-      text ??= await readFile(new URL(name, BUILT), 'utf8')
+      text ??= await readFile(join(BUILT, name), 'utf8')
       return exchange.send(200, text, { ...HEADERS, 'content-type': type })
     },
   }

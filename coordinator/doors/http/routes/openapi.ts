@@ -1,11 +1,11 @@
-import { createRequire } from 'node:module'
+import { manifest } from '../../../../shared/package.ts'
 import type { Param } from '../../../operations/params.ts'
 import { type ModelTool, modelTools } from '../../turns/catalog.ts'
 import { AGENT_HEADERS } from '../agents.ts'
 import type { Route } from '../route.ts'
 import { callTool } from './call.ts'
 
-const { version } = createRequire(import.meta.url)('toolfleet/package.json') as { version: string }
+const { version } = manifest
 
 const component = (name: string) => ({ $ref: `#/components/schemas/${name}` })
 const asJson = (schema: object) => ({ 'application/json': { schema } })

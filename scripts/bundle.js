@@ -1,0 +1,55 @@
+// Node spends longer finding and linking a small module than running it. So each entry file that package.json names is
+// replaced by a bundle, and only those and their chunks are published. The other modules in dist/ are for tests.
+import { readFileSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { build } from 'rolldown'
+import { writeLicenses } from './licenses.js'
+
+const manifest = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'))
+
+/**
+ * Left to itself the bundler makes fifty chunks of what a coordinator loads at once. A module goes in the first of these
+ * whose files all import it, directly or not.
+ */
+const CHUNKS = {
+  package: ['shared/package.js'],
+  tools: ['api/tools.js'],
+  plugins: ['coordinator/index.js', 'worker/thread/main.js'],
+  coordinator: ['coordinator/index.js'],
+}
+
+export async function bundle() {
+  const poolProcess = manifest.imports['#pool-process']
+  // These can meet in one thread, so they are bundled together and share one instance of every module.
+  const entries = [manifest.bin, manifest.exports, manifest.imports]
+    .flatMap(Object.values)
+    .map((target) => target.default ?? target)
+    .filter((file) => file.endsWith('.js') && file !== poolProcess)
+  const groups = [{ name: chunkOf, debugName: 'by importer', includeDependenciesRecursively: false }]
+  const inputs = [
+    ...(await replace(entries, { chunkFileNames: 'chunks/[name].js', codeSplitting: { groups } })),
+    ...(await replace([poolProcess], { chunkFileNames: 'chunks/pool/[name].js' })),
+  ]
+  writeLicenses('dist/chunks', inputs)
+}
+
+/** Resolves to the files that went in. A library goes in unless it is installed with the package. */
+async function replace(entries, output) {
+  const installed = Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })
+  const bundled = await build({
+    input: Object.fromEntries(entries.map((file) => [file.slice('./dist/'.length, -'.js'.length), file])),
+    platform: 'node',
+    external: installed.map((name) => new RegExp(`^${name}(/|$)`)),
+    preserveEntrySignatures: 'allow-extension',
+    // Names stay, for stack traces and because an error is named after its class.
+    output: { dir: 'dist', keepNames: true, minifyInternalExports: false, comments: false, ...output },
+  })
+  return bundled.output.flatMap((chunk) => chunk.moduleIds)
+}
+
+function chunkOf(id, graph) {
+  const importers = new Set([id])
+  // A set visits what is added to it meanwhile.
+  for (const module of importers) for (const importer of graph.getModuleInfo(module).importers) importers.add(importer)
+  return Object.keys(CHUNKS).find((name) => CHUNKS[name].every((file) => importers.has(resolve('dist', file))))
+}
