@@ -1,15 +1,13 @@
 import { createInterface } from 'node:readline'
 import type { Agent, ApprovalAnswer, ApprovalQuestion, Fleet } from '../coordinator/index.ts'
-import { describeApproval } from '../shared/approval-text.ts'
+import { describeApproval, quoted } from '../shared/approval-text.ts'
 import { localUser } from '../shared/local-user.ts'
 import { note } from './output.ts'
 
 /** Asks the person at the terminal about `agent`'s calls or, if there is none, says what a call is waiting for. */
 export function askAtTerminal(fleet: Fleet, agent: Agent): void {
   if (!process.stdin.isTTY || !process.stderr.isTTY || process.stdin.readableEnded) {
-    fleet.approvals.desk.watchers.add(({ id, toolName }, isPending) => {
-      if (isPending) note(`Tool "${toolName}" waits for an operator: toolfleet approvals approve ${id}`)
-    })
+    fleet.approvals.desk.announce = ({ toolName }, wait) => note(`Tool ${quoted(toolName)} ${wait}`)
     return
   }
   // Nested calls can ask at once, and a typed line must answer only the question above it.

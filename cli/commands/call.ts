@@ -8,6 +8,7 @@ import { clearProgress, showProgress } from '../progress-bar.ts'
 import { readArguments } from '../read-arguments.ts'
 import { EXIT } from '../run.ts'
 import { stopSignal } from '../signals.ts'
+import { noteLongWait } from '../wait-notice.ts'
 import { type AgentOptions, withAgent } from '../with-agent.ts'
 
 export async function run(options: AgentOptions & { json?: boolean }, name: string, json: string): Promise<number> {
@@ -24,7 +25,9 @@ export async function run(options: AgentOptions & { json?: boolean }, name: stri
     const onProgress = options.verbose || process.stderr.isTTY ? showProgress : undefined
     // An inline tool can block this thread, and then only the signals' default action still ends the process.
     const signal = options.inline ? undefined : stopSignal()
+    const stopNoting = noteLongWait(fleet)
     const result = await fleet.call(name, args, { agent, signal, onProgress, traceparent: process.env.TRACEPARENT })
+    stopNoting()
     clearProgress()
 
     if (options.json) printJson(result)

@@ -16,7 +16,7 @@ const OUTCOMES = new Set<unknown>(['allowed-once', 'rejected', 'cancelled', 'una
 
 /** `ctx.approval`. It asks the agent's listeners, then the operators, and settles each request exactly once. */
 export class Approvals {
-  readonly desk = new ApprovalDesk()
+  readonly desk: ApprovalDesk
   /** For records, which must see every decision whatever its scope. Must not throw. */
   readonly observers: ((question: ApprovalQuestion, decision: ApprovalDecision, call: Call | undefined) => void)[] = []
   private readonly calls = new WeakMap<ApprovalQuestion, Call | undefined>()
@@ -28,6 +28,8 @@ export class Approvals {
     this.ctx = ctx
     this.tools = tools
     this.answerers = new ScopedListeners(ctx, 'approval/request')
+    this.desk = new ApprovalDesk(tools.pipeline)
+    this.desk.watchers.add((question) => this.tellCaller(question))
   }
 
   async request(request: ApprovalRequest): Promise<ApprovalOutcome> {
@@ -71,6 +73,17 @@ export class Approvals {
     return this.calls.get(question)
   }
 
+  /** A caller behind a door cannot read this process's log. */
+  private tellCaller(question: ApprovalQuestion): void {
+    let call = this.callOf(question)
+    while (call?.outer) call = call.outer
+    try {
+      call?.options.onProgress?.({ message: `tool "${question.toolName}" waits for an operator's approval` })
+    } catch (error) {
+      this.tools.pipeline.faulted(call!, 'onProgress', error)
+    }
+  }
+
   private describe(request: ApprovalRequest, call: Call | undefined, signal: AbortSignal): ApprovalQuestion {
     const { agent, toolName, callId, reason } = request
     const args = call?.name === toolName ? call.payload?.value : undefined
@@ -95,7 +108,7 @@ export class Approvals {
     question: ApprovalQuestion,
   ): Promise<ApprovalDecision> {
     const answerer = answerers[index]
-    if (!answerer) return this.desk.wait(question)
+    if (!answerer) return this.desk.wait(question, this.callOf(question)?.payload?.bytes ?? 0)
     let inner: ApprovalDecision | undefined
     const next = async () => (inner = await this.consult(answerers, index + 1, question)).outcome
     const answer = await answerer(question, next)

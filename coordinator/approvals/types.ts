@@ -25,6 +25,8 @@ export interface ApprovalDecision {
   by?: string
   /** Nobody answered within `limits.approvalMs`. The outcome is `unavailable`. */
   expired?: true
+  /** Which limit on waiting requests it met. The outcome is `unavailable`. */
+  crowded?: string
 }
 
 declare module '@deepseek-ai/cordis' {

@@ -73,6 +73,13 @@ export class RemotePool implements ActiveVenue, LinkListener {
     return 'stop'
   }
 
+  /** Why a queued call of the tool has not started, for a person who waits. */
+  explainWait(route: Route): string {
+    return this.link.connected && this.workersFor(route).length > 0
+      ? 'its workers are busy'
+      : this.explainAbsence(route)
+  }
+
   explainTimeout({ route }: Dispatch): ToolFailure {
     const waited = `limits.queueTimeoutMs (${this.dispatcher.limits.queueTimeoutMs} ms)`
     if (this.link.connected && this.workersFor(route).length > 0) {

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { ApprovalQuestion } from '../approvals/types.ts'
 import type { Fleet } from '../fleet.ts'
+import { valueWithoutSecrets } from './calls/view.ts'
 import { defineOperation } from './operation.ts'
 import { RequestError } from './params.ts'
 import type { AnsweredApproval, ApprovalList, PendingApproval } from './types.ts'
@@ -13,7 +15,12 @@ const params = { id: { type: 'string', description: 'The id of a request for app
 const listed = new WeakMap<ApprovalQuestion, PendingApproval>()
 
 function describe(fleet: Fleet, question: ApprovalQuestion): PendingApproval {
-  const { id, agent, toolName: tool, callId, reason, arguments: args, card, askedAt, expiresAt } = question
+  const { id, agent, toolName: tool, callId, askedAt, expiresAt } = question
+  const [reason, args] = [valueWithoutSecrets(question.reason, agent), valueWithoutSecrets(question.arguments, agent)]
+  // Drawn again from the cleaned arguments, since a card may cut or encode a secret past recognition.
+  const card = isDeepStrictEqual(args, question.arguments)
+    ? valueWithoutSecrets(question.card, agent)
+    : fleet.present(tool, args, undefined, agent)
   return { id, coordinator: fleet.id, agent: agent.id, tool, callId, reason, arguments: args, card, askedAt, expiresAt }
 }
 

@@ -23,8 +23,11 @@ export async function askApproval(ctx: Context, call: Call, reason: string | und
     ...(reason === undefined ? {} : { reason }),
     signal: call.exec.signal,
   }
-  const { outcome, expired } = (await approval.decide?.(request, call)) ?? { outcome: await approval.request(request) }
+  const { outcome, expired, crowded } = (await approval.decide?.(request, call)) ?? {
+    outcome: await approval.request(request),
+  }
   if (expired) return refuse(`tool "${name}" requires approval, but nobody answered within limits.approvalMs`)
+  if (crowded) return refuse(`tool "${name}" requires approval, but ${crowded}`)
   switch (outcome) {
     case 'allowed-once':
       return undefined

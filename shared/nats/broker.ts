@@ -14,6 +14,8 @@ const CLOSING_FLUSH_MS = 1000
 interface Interest {
   subject: string
   take(this: void, message: Msg): void
+  /** Called at each denial, which is about once a second for as long as that lasts. */
+  denied: (() => void) | undefined
   subscription?: Subscription
 }
 
@@ -72,8 +74,8 @@ export class Broker {
   }
 
   /** A subscription that outlives the connection, and a time in which the broker denies it. Returns the way to stop. */
-  subscribe(subject: string, take: (message: Msg) => void): () => void {
-    const interest: Interest = { subject, take }
+  subscribe(subject: string, take: (message: Msg) => void, denied?: () => void): () => void {
+    const interest: Interest = { subject, take, denied }
     this.interests.add(interest)
     this.register(interest)
     return () => {
@@ -121,8 +123,9 @@ export class Broker {
     if (connection.isClosed() || !this.interests.has(interest)) return
     interest.subscription = connection.subscribe(interest.subject, {
       callback: (error, message) => {
-        if (error) setTimeout(() => connection === this.connection && this.register(interest), RETRY_MS).unref()
-        else this.deliver(interest, message)
+        if (!error) return this.deliver(interest, message)
+        setTimeout(() => connection === this.connection && this.register(interest), RETRY_MS).unref()
+        interest.denied?.()
       },
     })
   }

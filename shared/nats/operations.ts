@@ -38,9 +38,13 @@ export class OperationsBus {
   }
 
   /** Skips its own messages, and any that is malformed or lacks a part. Returns the way to stop. */
-  listen<Message>(subject: OperationsSubject, take: (message: Message, from: string) => void): () => void {
+  listen<Message>(
+    subject: OperationsSubject,
+    take: (message: Message, from: string) => void,
+    denied?: () => void,
+  ): () => void {
     const unfinished = new Map<string, Buffer[]>()
-    return this.broker.subscribe(this.fullName(subject), ({ data }) => {
+    const receive = ({ data }: { data: Uint8Array }) => {
       const bytes = Buffer.from(data)
       const headerEnd = bytes.subarray(0, PART_HEADER_BYTES).indexOf('\n')
       const [, from, index, count] = PART_HEADER.exec(bytes.toString('latin1', 0, headerEnd)) ?? []
@@ -54,7 +58,8 @@ export class OperationsBus {
       } catch (fault) {
         this.broker.warn(`ignored a message on ${this.fullName(subject)}: ${(fault as Error).message}`)
       }
-    })
+    }
+    return this.broker.subscribe(this.fullName(subject), receive, denied)
   }
 
   /** Throws unless the broker allows what it has listened to so far, and sending on `subject`. */
