@@ -25,6 +25,7 @@ import { visibleTools } from './doors/turns/catalog.ts'
 import type { TurnFormat, TurnInput, TurnMessage } from './doors/turns/providers.ts'
 import { type ListedTool, type ListFormat, listTools, type ToolsOptions } from './doors/turns/tool-lists.ts'
 import type { TurnOptions } from './doors/turns/turn.ts'
+import type { JobNotices } from './jobs/notices.ts'
 import type { CallOptions } from './pipeline/call.ts'
 import type { Pipeline } from './pipeline/pipeline.ts'
 import { PluginLoader } from './plugins/loader.ts'
@@ -72,6 +73,8 @@ export class Fleet {
   readonly telemetry: Telemetry
   /** @internal Run on `close`, last first, after the last call and before the links close. */
   readonly closers: (() => unknown)[] = []
+  /** @internal Set under `jobs: true`. */
+  jobNotices: JobNotices | undefined
   private readonly source: ConfigSource
   private readonly plugins: PluginLoader
   private readonly checkedScopes = new Set<string>()

@@ -7,7 +7,7 @@ import { MemoryJobStore } from './memory-store.ts'
 import { jobTools } from './tools.ts'
 
 const GUIDANCE =
-  'A background job runs on after the call that started it, and nothing tells you when it ends. Check it with job_output, using wait: true when you have nothing else to do. Use job_kill on a job that you no longer need.'
+  'A background job runs on after the call that started it, and its end may go unannounced. Check it with job_output, using wait: true when you have nothing else to do. Use job_kill on a job that you no longer need.'
 
 /** Turns jobs on, with the broker's JetStream as their store if the coordinator is connected to one. */
 export async function attachJobs(fleet: Fleet, inline: boolean): Promise<void> {
@@ -20,6 +20,7 @@ export async function attachJobs(fleet: Fleet, inline: boolean): Promise<void> {
   await jobs.board.open()
 
   ctx.jobs.backend = jobs
+  fleet.jobNotices = jobs.notices
   pools.embeddedJobs = jobs.hosted
   router.jobCounts = (agent) => jobs.counts(agent)
   router.requestHandlers.set('jobs', (call, data, signal) => answer(jobs, call, data as JobRequest, signal))
@@ -28,10 +29,19 @@ export async function attachJobs(fleet: Fleet, inline: boolean): Promise<void> {
   for (const tool of jobTools(jobs)) ctx.tools.register(tool)
 }
 
-async function answer(jobs: Jobs, { agent }: Call, request: JobRequest, signal: AbortSignal): Promise<unknown> {
+/** Settles once the jobs that a call has started so far are in the store, or have been refused. */
+const starting = new WeakMap<Call, Promise<unknown>>()
+
+async function answer(jobs: Jobs, call: Call, request: JobRequest, signal: AbortSignal): Promise<unknown> {
+  const { agent } = call
   const { op, id = '', reason, timeoutMs } = request
   const caller = request.asAgent ? agent : undefined
-  if (op === 'confirm') return jobs.confirm(id, agent, signal)
+  if (op === 'confirm') {
+    const confirming = jobs.confirm(id, signal)
+    starting.set(call, Promise.allSettled([starting.get(call), confirming]))
+    return confirming
+  }
+  await starting.get(call)
   if (op === 'read') return jobs.read(id, caller)
   if (op === 'wait') return jobs.wait(id, timeoutMs!, caller, signal)
   await jobs.board.sync()

@@ -12,7 +12,8 @@ import type { JobStore, StateChange } from '../../shared/jobs/store.ts'
 import type { JobStop } from '../../shared/jobs/types.ts'
 import { log } from '../../shared/log.ts'
 import { Job, joinMarks } from './job.ts'
-import { type OutputSlice, readOutput } from './output.ts'
+import { MemoryJobStore } from './memory-store.ts'
+import { joinOutput, outputKeys, type OutputSlice } from './output.ts'
 
 const TICK_MS = 100
 const MAX_FINISHED_JOBS = 10_000
@@ -103,8 +104,8 @@ export class JobBoard {
     })
   }
 
-  output(job: Job, from: number): Promise<OutputSlice> {
-    return readOutput(this.store, job.record, from)
+  async output({ record }: Job, from: number): Promise<OutputSlice> {
+    return joinOutput(record, from, await Promise.all(outputKeys(record, from).map((key) => this.store.get(key))))
   }
 
   /** The output that nobody has consumed. Of readers at the same moment, on any coordinators, one gets each part. */
@@ -114,6 +115,26 @@ export class JobBoard {
       slice = await this.output(job, read)
       return slice.next > read ? { read: slice.next } : undefined
     })
+    return slice
+  }
+
+  /** Whether the store is in this process, and so can be read and written without waiting. */
+  get isLocal(): boolean {
+    return this.store instanceof MemoryJobStore
+  }
+
+  /** What an agent's read gives, with the mark that it leaves. Only if `isLocal`. */
+  takeNow(job: Job): OutputSlice {
+    const store = this.store as MemoryJobStore
+    const { record, mark } = job
+    const from = record.streams ? (mark.read ?? 0) : 0
+    const slice = joinOutput(
+      record,
+      from,
+      outputKeys(record, from).map((key) => store.peek(key)),
+    )
+    const next = joinMarks(mark, { read: slice.next, ...(!job.isLive && { reported: true }) })
+    void store.put(markKey(record), JSON.stringify(next))
     return slice
   }
 

@@ -1,8 +1,8 @@
 import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import type { ToolAgent } from '../../shared/contract/types.ts'
-import { checkStart } from '../../shared/jobs/running-job.ts'
+import { checkRoom, checkStart, MAX_CALL_ID_LENGTH, MAX_JOBS_PER_OWNER } from '../../shared/jobs/running-job.ts'
 import type { JobStore } from '../../shared/jobs/store.ts'
-import type { JobCounts, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
+import type { JobCounts, JobRead, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
 import { log } from '../../shared/log.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
 import type { Fleet } from '../fleet.ts'
@@ -11,6 +11,7 @@ import { scopeOf } from '../tools/scope.ts'
 import { JobBoard, type JobChange } from './board.ts'
 import { HostedJobs } from './hosted.ts'
 import type { Job } from './job.ts'
+import { JobNotices } from './notices.ts'
 import { withDropNotice } from './output.ts'
 
 /** What stopping a job by force may take, beyond `graceMs`. */
@@ -22,6 +23,7 @@ export type Caller = (Pick<ToolAgent, 'id'> & Partial<Pick<ToolAgent, 'secrets'>
 export class Jobs {
   readonly board: JobBoard
   readonly hosted: HostedJobs
+  readonly notices = new JobNotices()
   private readonly fleet: Fleet
   /** The owners of the live jobs that were started through this coordinator. */
   private readonly owners = new Map<string, ToolAgent>()
@@ -56,13 +58,18 @@ export class Jobs {
   }
 
   /** Resolves once a job that a call has started on a thread is in the store, and so is safe to name in a result. */
-  async confirm(id: string, agent: ToolAgent | undefined, signal: AbortSignal): Promise<void> {
+  async confirm(id: string, signal: AbortSignal): Promise<void> {
     const { board } = this
     const isKnown = await board.until(id, () => board.find(id) !== undefined, this.fleet.config.limits.leaseMs, signal)
     if (!isKnown && !signal.aborted)
       throw new Error("its worker could not store it; see that worker's log, and its permissions on the broker")
     const job = board.find(id)
-    if (agent && job?.isLive && job.record.owner === agent.id) this.owners.set(id, agent)
+    if (!job?.isLive) return
+    // Its thread knew only the count as of its dispatch. Every coordinator sees jobs start in the store's order.
+    const earlier = [...this.liveByOwner.get(job.record.owner)!].indexOf(job)
+    // Its owner will not be given the id, and so needs no notice of its end.
+    if (earlier >= MAX_JOBS_PER_OWNER) await this.report(job)
+    checkRoom(earlier)
   }
 
   list(caller: Caller): JobSnapshot[] {
@@ -76,7 +83,7 @@ export class Jobs {
     return job
   }
 
-  async read(id: string, caller: Caller): Promise<{ text: string; snapshot: JobSnapshot }> {
+  async read(id: string, caller: Caller): Promise<JobRead> {
     await this.board.sync()
     const job = this.find(id, caller)
     // Taken first: a reader who is told of the end must also have been given the last of the output.
@@ -85,6 +92,14 @@ export class Jobs {
     const snapshot = job.snapshot()
     const slice = await (job.record.streams ? this.board.consume(job) : this.board.output(job, 0))
     return { text: withDropNotice(slice), snapshot }
+  }
+
+  /** Undefined if the output is behind a broker. */
+  readNow(id: string, caller: Caller): JobRead | undefined {
+    if (!this.board.isLocal) return undefined
+    const job = this.find(id, caller)
+    const text = withDropNotice(this.board.takeNow(job))
+    return { text, snapshot: job.snapshot() }
   }
 
   /** `stored` resolves once the request will outlive this coordinator. */
@@ -153,8 +168,18 @@ export class Jobs {
     if (!job.mark.reported) await this.board.note(job, { reported: true })
   }
 
+  /** The call that starts a job on a thread lasts until the job is known here, by when a quick one has already ended. */
+  private findOwner({ record: { id, owner, callId } }: Job): void {
+    if (owner === undefined || callId === undefined) return
+    const call = this.fleet.pipeline.live
+      .list()
+      .find((one) => one.agent?.id === owner && one.callId.slice(0, MAX_CALL_ID_LENGTH) === callId)
+    if (call) this.owners.set(id, call.agent!)
+  }
+
   private follow(job: Job, change: JobChange): void {
     if (change === 'output') return
+    if (change === 'started') this.findOwner(job)
     const { id, owner: ownerId } = job.record
     const live = this.liveByOwner.get(ownerId) ?? new Set()
     if (job.isLive) this.liveByOwner.set(ownerId, live.add(job))
@@ -168,6 +193,7 @@ export class Jobs {
       const scope = scopeOf(owner) ?? this.fleet.runtime.registry.global
       for (const listener of this.changeListeners.for(scope)) void notify(() => listener(owner))
       if (change !== 'ended') return
+      if (owner && !snapshot.reported) this.notices.add(owner, job)
       for (const listener of this.doneListeners.for(scope)) void notify(() => listener(snapshot, owner))
     })
   }

@@ -29,6 +29,10 @@ export class MemoryJobStore implements JobStore {
   }
 
   async get(key: string): Promise<Stored | undefined> {
+    return this.peek(key)
+  }
+
+  peek(key: string): Stored | undefined {
     return this.states.get(key) ?? this.output.get(key)
   }
 

@@ -6,7 +6,7 @@ import {
   SEGMENT_CHARS,
   segmentKey,
 } from '../../shared/jobs/format.ts'
-import type { JobStore } from '../../shared/jobs/store.ts'
+import type { Stored } from '../../shared/jobs/store.ts'
 
 export interface OutputSlice {
   text: string
@@ -16,18 +16,23 @@ export interface OutputSlice {
   next: number
 }
 
+/** The keys of the segments that may hold the output after `from`, in order. */
+export function outputKeys(record: JobRecord, from: number): string[] {
+  const end = record.outputEnd
+  if (from >= end) return []
+  const first = Math.floor(Math.max(from, end - OUTPUT_CHARS) / SEGMENT_CHARS)
+  return Array.from({ length: Math.ceil(end / SEGMENT_CHARS) - first }, (_, step) => segmentKey(record, first + step))
+}
+
 /** The output from `from` to where `record` says that it ends, or the unbroken tail of that which is still kept. */
-export async function readOutput(store: JobStore, record: JobRecord, from: number): Promise<OutputSlice> {
+export function joinOutput(record: JobRecord, from: number, stored: (Stored | undefined)[]): OutputSlice {
   const end = record.outputEnd
   if (from >= end) return { text: '', dropped: 0, next: from }
   const start = Math.max(from, end - OUTPUT_CHARS)
-  const first = Math.floor(start / SEGMENT_CHARS)
-  const reads = Array.from({ length: Math.ceil(end / SEGMENT_CHARS) - first }, async (_, step) =>
-    parseDocument<JobSegment>((await store.get(segmentKey(record, first + step)))?.json),
-  )
   let text = ''
   let reached = end
-  for (const segment of (await Promise.all(reads)).toReversed()) {
+  for (const one of stored.toReversed()) {
+    const segment = parseDocument<JobSegment>(one?.json)
     // Its slot may have expired, or have been taken by later output.
     if (!segment || segment.offset >= reached || segment.offset + segment.text.length < reached) break
     const begin = Math.max(start, segment.offset)

@@ -1,6 +1,6 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import type { ToolAgent } from '../../shared/contract/types.ts'
-import type { JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
+import type { JobRead, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
 import { JOBS_OFF } from '../../shared/jobs/unavailable.ts'
 import type { Caller, Jobs } from './jobs.ts'
 
@@ -14,6 +14,13 @@ declare module '@deepseek-ai/cordis' {
     'fleet/job-done'(snapshot: JobSnapshot, owner: ToolAgent | undefined): unknown
     'fleet/jobs-changed'(owner: ToolAgent | undefined): unknown
   }
+}
+
+/** Code that was written for DSH would otherwise read `undefined` from the promise. */
+const UNAWAITED: PropertyDescriptor = {
+  get() {
+    throw new TypeError('in a coordinator on NATS, jobs.read() gives a promise; await it')
+  },
 }
 
 /** `ctx.jobs`. It is there even when jobs are off, so that a plugin that injects it loads, and `start` can say why not. */
@@ -39,9 +46,16 @@ export class JobsService extends Service {
     return this.enabled().find(id, caller).snapshot()
   }
 
-  /** Consumes the new output of a job that has `readOutput`. Of any other it gives the final output, each time. */
-  async read(id: string, caller?: Caller): Promise<{ text: string; snapshot: JobSnapshot }> {
-    return this.enabled().read(id, caller)
+  /**
+   * Consumes the new output of a job that has `readOutput`. Of any other it gives the final output, each time. It gives
+   * a promise only in a coordinator on NATS, which cannot stop for the broker.
+   */
+  read(id: string, caller?: Caller): JobRead | Promise<JobRead> {
+    const jobs = this.enabled()
+    return (
+      jobs.readNow(id, caller) ??
+      Object.defineProperties(jobs.read(id, caller), { text: UNAWAITED, snapshot: UNAWAITED })
+    )
   }
 
   kill(id: string, caller?: Caller, reason?: string): 'requested' | 'already-finished' {

@@ -33,7 +33,8 @@ function publicJob({ outputLimitBytes: _limit, ownerSession: _owner, reported: _
 }
 
 const asText = (text: string) => [{ type: 'text' as const, text }]
-const statusLine = ({ status, detail }: PublicJob) => `[status: ${status}${detail === undefined ? '' : `, ${detail}`}]`
+export const statusLine = ({ status, detail }: PublicJob) =>
+  `[status: ${status}${detail === undefined ? '' : `, ${detail}`}]`
 const outputText = (text: string, job: PublicJob) =>
   `${text || '(no new output)'}${text.endsWith('\n') ? '' : '\n'}${statusLine(job)}`
 

@@ -13,6 +13,7 @@ const CHARS_PER_MS = 4096
 /** A record is rewritten often, so its texts are cut to this length. */
 const MAX_TEXT_LENGTH = 4096
 const MAX_KIND_LENGTH = 64
+export const MAX_CALL_ID_LENGTH = 256
 
 /** Throws the first reason for which a job may not start. */
 export function checkStart(spec: JobStart, isLive: (owner: ToolAgent) => boolean, liveJobs: number): void {
@@ -24,6 +25,11 @@ export function checkStart(spec: JobStart, isLive: (owner: ToolAgent) => boolean
     throw new Error(`invalid outputLimitBytes: expected a positive safe integer, got ${JSON.stringify(limit)}`)
   if (owner && !isLive(owner))
     throw new Error(`agent "${owner.id}" is not the registered agent instance (background job owner must be live)`)
+  checkRoom(liveJobs)
+}
+
+/** Throws unless an owner with this many live jobs may have another. */
+export function checkRoom(liveJobs: number): void {
   if (liveJobs >= MAX_JOBS_PER_OWNER) {
     throw new Error(
       `background job limit reached for this owner (limit: ${MAX_JOBS_PER_OWNER}); use job_kill to stop an unneeded job, wait for it to finish, then retry`,
@@ -62,7 +68,11 @@ export class RunningJob {
     const { kind, label, owner, outputLimitBytes } = spec
     const streams = hooks.readOutput !== undefined
     const header = { id, kind, label: this.clean(label), owner: owner?.id, outputLimitBytes, streams }
-    emit({ type: 'started', id, header: { ...header, startedAt: Date.now(), callId: origin.callId?.slice(0, 256) } })
+    emit({
+      type: 'started',
+      id,
+      header: { ...header, startedAt: Date.now(), callId: origin.callId?.slice(0, MAX_CALL_ID_LENGTH) },
+    })
     if (streams) this.pollAfter(0)
     hooks.done.then(
       (outcome) => this.settle(outcome),

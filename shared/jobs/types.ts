@@ -44,6 +44,11 @@ export interface JobSnapshot {
   reported: boolean
 }
 
+export interface JobRead {
+  text: string
+  snapshot: JobSnapshot
+}
+
 /** What is fixed when a job starts. */
 export interface JobHeader {
   id: string

@@ -60,7 +60,23 @@ export function apply(ctx) {
     exec.progress({ message: 'hanging' })
     return new Promise((_, reject) => exec.signal.addEventListener('abort', () => reject(exec.signal.reason)))
   })
-  tool('peek', async ({ id }, { agent }) => [await ctx.jobs.wait(id, 5000, agent), await ctx.jobs.read(id, agent)])
+  tool('peek', async ({ id }, { agent }) => [await ctx.jobs.wait(id, 5000, agent), ctx.jobs.read(id, agent)])
+  tool('supervise', async (_args, { agent: owner }) => {
+    const id = ctx.jobs.start({ kind: 'prints', label: 'own', owner, run: () => KINDS.prints({}) })
+    const seen = [ctx.jobs.get(id, owner).status, ctx.jobs.list(owner).some((job) => job.id === id)]
+    seen.push(ctx.jobs.read(id, owner).text, ctx.jobs.kill(id, owner, 'enough'))
+    try {
+      ctx.jobs.get(id)
+    } catch ({ message }) {
+      seen.push(message.replace(id, 'ID'))
+    }
+    return [...seen, (await ctx.jobs.wait(id, 20000, owner)).detail]
+  })
+  tool('start_later', async (_args, exec) => {
+    exec.progress({ message: 'ready' })
+    while (!existsSync('go')) await new Promise((resolve) => setTimeout(resolve, 10))
+    return ctx.jobs.start({ kind: 'prints', label: 'late', owner: exec.agent, run: () => KINDS.prints({}) })
+  })
 }`
 
 export const jobsProject = ({ pool = {}, limits = {}, ...config }: Record<string, any> = {}) =>

@@ -16,8 +16,8 @@ export const currentJob = new AsyncLocalStorage<{ id: string; isLive: boolean }>
 type Caller = Pick<ToolAgent, 'id'> | undefined
 
 /**
- * `ctx.jobs` in a thread. Jobs start here. What needs the store goes to the coordinator of the running call, and so
- * gives a promise. Listeners belong to the coordinator, which has loaded the same plugins.
+ * `ctx.jobs` in a thread. Jobs start here. What needs the store goes to the coordinator of the running call, and
+ * the thread waits for the answer. Listeners belong to the coordinator, which has loaded the same plugins.
  */
 export class ThreadJobs {
   readonly onJobDone = inert
@@ -73,24 +73,25 @@ export class ThreadJobs {
     return id
   }
 
-  list(caller?: Caller): Promise<unknown> {
-    return this.ask({ op: 'list' }, caller)
+  list(caller?: Caller): unknown {
+    return this.askNow({ op: 'list' }, caller)
   }
 
-  get(id: string, caller?: Caller): Promise<unknown> {
-    return this.ask({ op: 'get', id }, caller)
+  get(id: string, caller?: Caller): unknown {
+    return this.askNow({ op: 'get', id }, caller)
   }
 
-  read(id: string, caller?: Caller): Promise<unknown> {
-    return this.ask({ op: 'read', id }, caller)
+  read(id: string, caller?: Caller): unknown {
+    return this.askNow({ op: 'read', id }, caller)
   }
 
-  kill(id: string, caller?: Caller, reason?: string): Promise<unknown> {
-    return this.ask({ op: 'kill', id, reason }, caller)
+  kill(id: string, caller?: Caller, reason?: string): unknown {
+    return this.askNow({ op: 'kill', id, reason }, caller)
   }
 
-  wait(id: string, timeoutMs: number, caller?: Caller, signal?: AbortSignal): Promise<unknown> {
-    return this.ask({ op: 'wait', id, timeoutMs }, caller, signal)
+  async wait(id: string, timeoutMs: number, caller?: Caller, signal?: AbortSignal): Promise<unknown> {
+    const call = runningCall('wait')
+    return this.requests.ask(call, 'jobs', madeBy(caller, call, { op: 'wait', id, timeoutMs }), signal)
   }
 
   /** @internal */
@@ -118,11 +119,14 @@ export class ThreadJobs {
     }
   }
 
-  private async ask(request: JobRequest, caller: Caller, signal?: AbortSignal): Promise<unknown> {
+  private askNow(request: JobRequest, caller: Caller): unknown {
     const call = runningCall(request.op)
-    const asAgent = caller !== undefined && caller.id === call.input!.agent?.id
-    return this.requests.ask(call, 'jobs', { ...request, asAgent }, signal)
+    return this.requests.askNow(call, 'jobs', madeBy(caller, call, request))
   }
+}
+
+function madeBy(caller: Caller, call: ThreadCall, request: JobRequest): JobRequest {
+  return { ...request, asAgent: caller !== undefined && caller.id === call.input!.agent?.id }
 }
 
 function runningCall(method: string): ThreadCall {

@@ -14,6 +14,7 @@ import { offerTracing } from '../telemetry/thread-spans.ts'
 import type { ThreadTask, ToThread } from '../thread-protocol.ts'
 import { threadApproval } from './approval-service.ts'
 import { answerMemoryProbes, containCrashes } from './containment.ts'
+import { Inbox } from './inbox.ts'
 import { ThreadJobs } from './jobs-service.ts'
 import { Outbox } from './outbox.ts'
 import { Requests } from './requests.ts'
@@ -25,7 +26,7 @@ import { inert, ThreadRegistry, ThreadTools } from './tools-service.ts'
 export default async function serve(task: ThreadTask): Promise<never> {
   addMissingBuiltins()
   const outbox = new Outbox(task.port, new Journal(task.journal))
-  const requests = new Requests(outbox)
+  const requests = new Requests(outbox, new Inbox(task.port, take))
   const registry = new ThreadRegistry()
   const runner = new Runner(new Slots(task.slots), outbox, registry, requests)
   let mounted: MountedPlugins | undefined
@@ -36,14 +37,14 @@ export default async function serve(task: ThreadTask): Promise<never> {
   answerMemoryProbes(task.memoryBudgetBytes, runner, outbox)
   markSpawnedProcesses(task.marker, runner, outbox)
 
-  task.port.on('message', (message: ToThread) => {
+  function take(message: ToThread) {
     if (message.type === 'run') runner.run(message)
     else if (message.type === 'stop') runner.stop(message.ticket)
     else if (message.type === 'answer') requests.answer(message.request, JSON.parse(message.json) as Answer)
     else if (message.type === 'stop-job') jobs.stop(message.stop)
     else if (message.type === 'ping') outbox.post({ type: 'pong' })
     else void mounted?.unmount().then(() => outbox.post({ type: 'unloaded' }))
-  })
+  }
 
   try {
     const root = createRoot(registry, requests)

@@ -1,41 +1,50 @@
+import { performance } from 'node:perf_hooks'
 import { unwatchAbort, watchAbort } from '../../shared/abort-watch.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
+import type { Inbox } from './inbox.ts'
 import type { Outbox } from './outbox.ts'
 import type { ThreadCall } from './thread-call.ts'
+
+/** How long a blocked thread waits: past the broker's outage that a call can outlast, or a moment once it is stopped. */
+const MAX_BLOCKED_MS = 45_000
+const MAX_BLOCKED_WHEN_STOPPED_MS = 50
 
 /** What running calls have asked of their coordinators. */
 export class Requests {
   private readonly outbox: Outbox
+  private readonly inbox: Inbox
   private readonly open = new Map<number, (answer: Answer) => void>()
   private lastRequest = 0
 
-  constructor(outbox: Outbox) {
+  constructor(outbox: Outbox, inbox: Inbox) {
+    this.inbox = inbox
     this.outbox = outbox
   }
 
   /** `signal` tells the coordinator to cancel the request, which it then answers like any other. */
   async ask(call: ThreadCall, topic: string, data: unknown, signal?: AbortSignal): Promise<unknown> {
-    if (call.ended)
-      throw new Error(`the call of tool "${call.name}" has ended, so it can no longer reach the coordinator`)
-    const request = ++this.lastRequest
+    const request = this.send(call, topic, data)
     const cancellation = { cancel: () => call.note('cancel', request) }
     const answer = await new Promise<Answer>((resolve) => {
       this.open.set(request, resolve)
       ;(call.requests ??= new Set()).add(request)
-      this.outbox.post({
-        type: 'ask',
-        slot: call.slot,
-        ticket: call.ticket,
-        request,
-        topic,
-        json: JSON.stringify(data),
-      })
       if (signal) watchAbort(signal, cancellation)
     })
     call.requests?.delete(request)
     if (signal) unwatchAbort(signal, cancellation)
-    if ('error' in answer) throw new Error(answer.error)
-    return answer.value
+    return valueOf(answer)
+  }
+
+  /** Blocks the thread, so it is only for what the coordinator answers without waiting for anyone. */
+  askNow(call: ThreadCall, topic: string, data: unknown): unknown {
+    let giveUpAt = performance.now() + MAX_BLOCKED_MS
+    const json = this.inbox.waitForAnswer(this.send(call, topic, data), () => {
+      call.noticeStop()
+      if (call.aborted) giveUpAt = Math.min(giveUpAt, performance.now() + MAX_BLOCKED_WHEN_STOPPED_MS)
+      return performance.now() > giveUpAt
+    })
+    if (json !== undefined) return valueOf(JSON.parse(json) as Answer)
+    throw call.aborted ? call.signal.reason : new Error(`the coordinator did not answer within ${MAX_BLOCKED_MS} ms`)
   }
 
   answer(request: number, answer: Answer): void {
@@ -48,4 +57,16 @@ export class Requests {
     for (const request of call.requests ?? [])
       this.answer(request, { error: 'the call that made this request has ended' })
   }
+
+  private send({ ended, name, slot, ticket }: ThreadCall, topic: string, data: unknown): number {
+    if (ended) throw new Error(`the call of tool "${name}" has ended, so it can no longer reach the coordinator`)
+    const request = ++this.lastRequest
+    this.outbox.post({ type: 'ask', slot, ticket, request, topic, json: JSON.stringify(data) })
+    return request
+  }
+}
+
+function valueOf(answer: Answer): unknown {
+  if ('error' in answer) throw new Error(answer.error)
+  return answer.value
 }
