@@ -1,5 +1,5 @@
 import { connectOperator, createCoordinator, startWorker } from 'toolfleet'
-import { beforeAll, expect, test } from 'vitest'
+import { beforeAll, expect, test, vi } from 'vitest'
 import { createFleetProject, eventually, startApi } from '../http/fixture.ts'
 import { onCleanup } from '../support/cleanup.ts'
 import { spawnCli } from '../support/cli.ts'
@@ -17,6 +17,8 @@ async function closing(starting) {
 const coordinator = (user = 'coordinator') => closing(createCoordinator(createFleetProject({ nats: as(user) }).config))
 
 beforeAll(async () => {
+  // The worker would print each of the many lines that its tools log.
+  vi.stubEnv('TOOLFLEET_LOG', 'warn')
   as = await startStrictBroker()
   const pools = { default: { plugins: ['./tools.ts'], maxThreads: 2 } }
   await closing(startWorker(createFleetProject({ nats: as('worker'), pools }).config))
@@ -105,4 +107,25 @@ test("an operator's credentials cannot coordinate, a worker's cannot operate, an
 
 test('an operation on one call refuses to run without its id', async () => {
   await expect(operator.ask('cancelCall')).rejects.toThrow('"id" is missing')
+})
+
+test("agents' streams cannot use up the watches that an operator needs", async () => {
+  const fleet = await coordinator()
+  const { as: client } = await startApi({ nats: as('coordinator') })
+  for (const name of ['alice', 'bob'])
+    await Promise.all(Array.from({ length: 32 }, () => client(name).events('topics=logs')))
+  const stream = await client('ops').events('topics=logs&backlog=10')
+  await fleet.call('say', { value: 'still heard' })
+  expect(await stream.next('logs', ({ logs }) => logs.some(({ message }) => message === 'still heard'))).toBeDefined()
+})
+
+test('a coordinator that serves no HTTP keeps only its latest log lines, with no secret in them', async () => {
+  const fleet = await coordinator()
+  const agent = fleet.createAgent({ id: 'chatty', secrets: { key: 'hunter2-key' } })
+  const kept = async () =>
+    (await operator.ask('logs', { agent: 'chatty', limit: 10_000 })).logs.map((line) => line.message)
+  for (let line = 0; line < 210; line++) await fleet.call('say', { value: `${line} hunter2-key` }, { agent })
+  expect(await kept()).toEqual(Array.from({ length: 200 }, (_, line) => `${line + 10} [secret]`))
+  for (let line = 0; line < 40; line++) await fleet.call('say', { value: 'x'.repeat(100_000) }, { agent })
+  expect((await kept()).join('').length).toBeLessThanOrEqual(256 * 1024)
 })

@@ -13,6 +13,8 @@ const BYTES_PER_VALUE = 16
 export class CallRecord {
   readonly callId: string
   readonly tool: string
+  /** Whether its agent's scope had a tool of that name. */
+  readonly isKnown: boolean
   readonly agent: ToolAgent | undefined
   readonly parentCallId: string | undefined
   readonly pool: string | undefined
@@ -39,6 +41,7 @@ export class CallRecord {
     const body = call.bodies[0]
     this.callId = call.callId
     this.tool = call.name
+    this.isKnown = call.tool !== undefined
     this.agent = call.agent
     this.parentCallId = call.outer?.callId
     this.pool = call.tool?.pool

@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks'
 import type { ToolAgent } from '../../../shared/contract/types.ts'
 import { withoutSecrets } from '../../../shared/plugins/agent.ts'
 import type { Fleet } from '../../fleet.ts'
+import { presentCall, presentResult } from '../../tools/present.ts'
 import { shorten } from '../shorten.ts'
 import type { CallDetail, CallSummary, LogLine } from '../types.ts'
 import type { CallRecord } from './record.ts'
@@ -51,13 +52,14 @@ export function detail(fleet: Fleet, record: CallRecord, logs: LogLine[]): CallD
   const omitted: CallDetail['omitted'] = []
   if (args === undefined) omitted.push('arguments')
   if (record.outcome && !result) omitted.push('result')
-  const viewer = agent && fleet.runtime.get(tool, agent) ? agent : undefined
+  // Its agent may have been disposed since. A hidden tool's own card would show that it exists, and what it does.
+  const definition = record.isKnown ? (fleet.runtime.get(tool, agent) ?? fleet.runtime.get(tool)) : undefined
   return {
     ...summarise(record, fleet.id),
     arguments: args,
-    callCard: args === undefined ? undefined : fleet.present(tool, args, undefined, viewer),
+    callCard: args === undefined ? undefined : presentCall(definition, tool, args),
     result,
-    resultCard: result && fleet.present(tool, args, result, viewer),
+    resultCard: result && presentResult(definition, tool, args, result),
     omitted,
     logs,
   }

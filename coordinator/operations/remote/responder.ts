@@ -7,13 +7,14 @@ import { checkedParams } from '../operation.ts'
 import { readParams } from '../params.ts'
 import { LEASE_MS, type Question, type Reply, VERSION } from './messages.ts'
 
+/** For each asker, so that agents' streams cannot keep an operator from watching. */
 const MAX_WATCHES = 64
 
 /** One coordinator's answers to the questions that come over NATS. */
 export class Responder {
   private readonly fleet: Fleet
   private readonly bus: OperationsBus
-  private readonly watches = new Map<string, { watch: Watch; lease: NodeJS.Timeout }>()
+  private readonly watches = new Map<string, { watch: Watch; asker: string; lease: NodeJS.Timeout }>()
 
   constructor(fleet: Fleet, bus: OperationsBus) {
     this.fleet = fleet
@@ -45,9 +46,10 @@ export class Responder {
   private watch(key: string, { params, asker }: Question, send: (pulse: unknown) => void): void {
     const known = this.watches.get(key)
     if (known) return void known.lease.refresh()
-    if (this.watches.size >= MAX_WATCHES) throw new Error(`it already has ${MAX_WATCHES} watchers`)
+    if ([...this.watches.values()].filter((other) => other.asker === asker.name).length >= MAX_WATCHES)
+      throw new Error(`${asker.name} already watches it ${MAX_WATCHES} times`)
     const watch = new Watch(this.fleet, readParams(WATCH_PARAMS, params), asker, send)
-    this.watches.set(key, { watch, lease: setTimeout(() => this.unwatch(key), LEASE_MS).unref() })
+    this.watches.set(key, { watch, asker: asker.name, lease: setTimeout(() => this.unwatch(key), LEASE_MS).unref() })
     watch.pulse()
   }
 
