@@ -1,16 +1,21 @@
 import { loadConfig } from '../shared/config/load.ts'
+import { describeRounding } from '../shared/json/text.ts'
 import { SetupError } from '../shared/setup-error.ts'
 
 /** A call's arguments: the JSON on the command line or, for `-`, on stdin. */
 export async function readArguments(json: string, configFile: string): Promise<unknown> {
   const text = json === '-' ? await readStdin(configFile) : json
+  let args: unknown
   try {
-    return JSON.parse(text)
+    args = JSON.parse(text)
   } catch (cause) {
     const problem = text.trim() === '' ? 'they are empty' : (cause as Error).message.replace(/\s+/g, ' ')
     const example = json === '-' ? '{"path": "a.txt"}' : `'{"path": "a.txt"}', with the outer quotes`
     throw new SetupError(`The arguments are not valid JSON: ${problem}. Write them as in ${example}.`, { cause })
   }
+  const rounding = describeRounding(text)
+  if (rounding) throw new SetupError(`The arguments cannot be used: ${rounding}.`)
+  return args
 }
 
 async function readStdin(configFile: string): Promise<string> {

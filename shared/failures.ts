@@ -14,11 +14,13 @@ export const FAILURE_CODES = {
   NESTING_TOO_DEEP: { name: 'LimitError', ran: 'no' },
   INVALID_CWD: { name: 'InvalidCwdError', ran: 'no' },
   POLICY_UNAVAILABLE: { name: 'PolicyError', ran: 'no' },
+  CONTRACT_MISMATCH: { name: 'ContractError', ran: 'no' },
   ABORTED: { name: 'AbortError', ran: 'yes' },
   TOOL_TIMEOUT: { name: 'ToolTimeoutError', ran: 'yes' },
   INVALID_TOOL_OUTPUT: { name: 'ToolOutputError', ran: 'yes' },
   RESULT_TOO_LARGE: { name: 'LimitError', ran: 'yes' },
   RESULT_WITHHELD: { name: 'PolicyError', ran: 'yes' },
+  CODE_RUN_FAILED: { name: 'CodeRunFailedError', ran: 'yes' },
   WORKER_LOST: { name: 'WorkerLostError', ran: 'maybe' },
 } as const
 

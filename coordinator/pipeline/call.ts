@@ -37,6 +37,8 @@ export interface RunOptions extends CallOptions {
   outer?: Call | undefined
   /** Gives a door the call itself, before `run` returns. */
   onStart?: ((call: Call) => unknown) | undefined
+  /** Tells a door that policy has replaced the result's content, and left its value or its error. */
+  onContentReplaced?: ((call: Call) => void) | undefined
   /** Why a door could not read the arguments. The call then fails as if its tool's schema had said so. */
   violations?: string[] | undefined
 }

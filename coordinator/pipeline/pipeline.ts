@@ -314,7 +314,10 @@ export class Pipeline implements LiveCallsOwner {
       const reviewing = reviewers.length > 0 ? call.within(() => review(reviewers, call.exec, result)) : ACCEPTED
       if (reviewing === ACCEPTED) return this.finish(call, unlessCancelled(call, result))
       reviewing
-        .then((decision) => reviewed(result, decision, (value) => this.revalue(call, value)))
+        .then((decision) => {
+          if (decision?.kind === 'accept' && decision.content) call.options.onContentReplaced?.(call)
+          return reviewed(result, decision, (value) => this.revalue(call, value))
+        })
         .then(
           (accepted) => this.finish(call, unlessCancelled(call, accepted)),
           (error: unknown) => this.fail(call, error),

@@ -74,6 +74,8 @@ test('the retry wrapper stops at a cancel', async () => {
 
 test.each([
   ['a value', () => ({ list: [`a ${KEY}`] }), undefined, { list: ['a [redacted]'] }],
+  ['the keys of a value', () => ({ [KEY]: 1 }), undefined, { '[redacted]': 1 }],
+  ['a context', (_args, exec) => exec.deferContext({ content: [{ type: 'text', text: KEY }] }) ?? 1, undefined, '1'],
   ['an error', () => Promise.reject(new Error(KEY)), undefined, 'Error: [redacted]'],
   ["another listener's value", () => 1, { kind: 'accept', value: KEY }, '[redacted]'],
   ["another listener's feedback", () => 1, { kind: 'block', feedback: [{ type: 'text', text: KEY }] }, '[redacted]'],

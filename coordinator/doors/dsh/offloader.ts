@@ -3,11 +3,14 @@ import { contractDigest } from '../../../shared/contract/digest.ts'
 import type { ToolAgent, ToolDefinition, ToolExecutionResult, ToolRunContext } from '../../../shared/contract/types.ts'
 import { didYouMean } from '../../../shared/did-you-mean.ts'
 import { failedResult } from '../../../shared/failed-result.ts'
-import { aborted } from '../../../shared/failures.ts'
+import { aborted, failure } from '../../../shared/failures.ts'
 import { SetupError } from '../../../shared/setup-error.ts'
 import type { Agent, AgentOptions } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
+import { contentWarner } from '../content-warning.ts'
 import type { DshOptions } from './options.ts'
+
+const onContentReplaced = contentWarner('DSH renders the outcome again, and its model reads that')
 
 /** Runs DSH's calls of the offloaded pools' tools on a fleet, each under a stand-in for its DSH agent. */
 export class Offloader {
@@ -47,10 +50,8 @@ export class Offloader {
     if (!theirs) return undefined
     if (this.digestOf(theirs) === this.digestOf(ours.definition)) return this.offload(exec, signal)
     // Running it in DSH instead would put it on a machine where nobody wanted it.
-    return failedResult({
-      message: `tool "${exec.name}" was not run: its parameters or output schema in DSH differ from those in the toolfleet pool "${ours.pool}". Load the same plugins, at the same version and with the same config, in both.`,
-      info: { name: 'ContractError', code: 'CONTRACT_MISMATCH' },
-    })
+    const message = `tool "${exec.name}" was not run: its parameters or output schema in DSH differ from those in the toolfleet pool "${ours.pool}". Load the same plugins, at the same version and with the same config, in both.`
+    return failedResult(failure('CONTRACT_MISMATCH', message))
   }
 
   async forget(agent: ToolAgent): Promise<void> {
@@ -60,7 +61,13 @@ export class Offloader {
   private async offload(exec: ToolRunContext, signal: AbortSignal): Promise<ToolExecutionResult> {
     const { name, callId, rootCallId } = exec
     const agent = this.standInFor(exec.agent)
-    const result = await this.fleet.pipeline.run(name, exec.arguments, { agent, callId, rootCallId, signal })
+    const result = await this.fleet.pipeline.run(name, exec.arguments, {
+      agent,
+      callId,
+      rootCallId,
+      signal,
+      onContentReplaced,
+    })
     for (const context of result.additionalContexts ?? []) exec.deferContext(context)
     // DSH renders and finalizes the outcome itself, so it gets nothing that the fleet has already worded.
     if (result.isError) return failedResult(result.error)

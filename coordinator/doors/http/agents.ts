@@ -4,7 +4,7 @@ import { log } from '../../../shared/log.ts'
 import type { Agent, AgentOptions } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
 import { RequestError } from '../../operations/params.ts'
-import { decodeText, parseJson } from './body.ts'
+import { decodeText, parseExactJson } from './body.ts'
 import type { Principal } from './tokens.ts'
 
 const IDLE_MS = 10 * 60_000
@@ -126,6 +126,6 @@ function readAgentHeaders(principal: Principal, headers: IncomingHttpHeaders): A
     id: name ? `${principal.id}/${name}` : principal.id,
     cwd: read('Toolfleet-Cwd'),
     scope: read('Toolfleet-Scope'),
-    meta: meta ? (parseJson(meta, 'The Toolfleet-Meta header') as AgentOptions['meta']) : undefined,
+    meta: meta ? (parseExactJson(meta, 'The Toolfleet-Meta header') as AgentOptions['meta']) : undefined,
   }
 }

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http'
+import { describeRounding } from '../../../shared/json/text.ts'
 import { RequestError } from '../../operations/params.ts'
 
 /** It drops a BOM. */
@@ -47,4 +48,12 @@ export function parseJson(text: string, what: string): unknown {
   }
 }
 
-export const parseBody = (bytes: Uint8Array): unknown => parseJson(decodeText(bytes, 'The body'), 'The body')
+/** Refuses an integer that parsing would round: a tool or a policy would take it for another id. */
+export function parseExactJson(text: string, what: string): unknown {
+  const value = parseJson(text, what)
+  const problem = describeRounding(text)
+  if (problem) throw new RequestError(400, `${what} cannot be used: ${problem}.`)
+  return value
+}
+
+export const parseBody = (bytes: Uint8Array): unknown => parseExactJson(decodeText(bytes, 'The body'), 'The body')

@@ -24,6 +24,8 @@ export class Door {
   generated: HttpToken | undefined
   draining = false
   private readonly host: string
+  /** The responses that stay open, each with the way to end it. */
+  private readonly lasting = new Map<Exchange, () => unknown>()
   private config!: Config
   private tokens!: Tokens
   private hosts!: Hosts
@@ -36,6 +38,8 @@ export class Door {
     this.agents = new Agents(fleet, agentIdleMs)
     this.generated = generateToken()
     this.followConfig()
+    // Every reload ends with this event, whoever asked for it.
+    fleet.ctx.on('tools/change', () => this.followConfig())
     fleet.approvals.desk.openChannel(
       () => this.generated !== undefined || fleet.config.http?.tokens?.some(({ operator }) => operator) === true,
     )
@@ -56,8 +60,16 @@ export class Door {
     exchange.principal = principal
   }
 
+  /** Calls `end` if a reload removes or changes the request's token while its response is open. */
+  endWithToken(exchange: Exchange, end: () => unknown): void {
+    if (exchange.outgoing.closed) return
+    if (!this.stillAdmits(exchange)) return void end()
+    this.lasting.set(exchange, end)
+    exchange.outgoing.once('close', () => this.lasting.delete(exchange))
+  }
+
   /** Takes the tokens and hosts of a reloaded config, and ends the streams of tokens that it changed. */
-  followConfig(): void {
+  private followConfig(): void {
     const { config, pipeline } = this.fleet
     // During a reload the config is on trial, and may yet be taken back.
     if (config === this.config || pipeline.pause) return
@@ -66,11 +78,11 @@ export class Door {
     if (tokens.length > 0) this.generated = undefined
     this.tokens = new Tokens(this.generated ? [this.generated] : tokens)
     this.hosts = new Hosts(this.host, allowedHosts)
-    for (const stream of this.streams) {
-      const { principal, incoming } = stream.exchange
-      const now = this.tokens.identify(incoming.headers.authorization)
-      if (JSON.stringify(now) !== JSON.stringify(principal)) stream.end()
-    }
+    for (const [exchange, end] of this.lasting) if (!this.stillAdmits(exchange)) end()
+  }
+
+  private stillAdmits({ principal, incoming }: Exchange): boolean {
+    return JSON.stringify(this.tokens.identify(incoming.headers.authorization)) === JSON.stringify(principal)
   }
 
   close(): void {

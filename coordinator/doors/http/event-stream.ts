@@ -37,6 +37,7 @@ export class EventStream {
     )
     if (outgoing.closed || exchange.incoming.method === 'HEAD') this.end()
     else outgoing.on('close', () => this.end())
+    door.endWithToken(exchange, () => this.end())
   }
 
   /** False if the event was dropped: a reader that has fallen behind misses events, and costs no more memory. */

@@ -62,7 +62,7 @@ export async function openServer(source: ConfigSource, options: ServerOptions): 
     url,
     token: door.generated?.token,
     sourceFiles: () => fleet.sourceFiles(),
-    reload: () => fleet.reload().then(() => door.followConfig()),
+    reload: () => fleet.reload(),
     close() {
       door.draining = true
       return (closing ??= fleet.close().finally(() => stopListening(server)))

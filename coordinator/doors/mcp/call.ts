@@ -10,6 +10,7 @@ import {
 import type { ToolExecutionResult, ToolProgress } from '../../../shared/contract/types.ts'
 import type { Agent } from '../../agents/agent.ts'
 import type { Fleet } from '../../fleet.ts'
+import { contentWarner } from '../content-warning.ts'
 import { scopeFor } from '../turns/catalog.ts'
 import { type ModelCall, readModelCall, runModelCall } from '../turns/model-call.ts'
 import { mcpContent } from './content.ts'
@@ -35,6 +36,8 @@ const CODE_KEY = 'toolfleet/code'
 /** The protocol wants every report to be further on than the last, even one that only changes the message. */
 const LEAST_PROGRESS = 0.001
 
+export const onContentReplaced = contentWarner('MCP clients also get the value, and some show it to the model')
+
 export async function callTool(
   request: McpRequest,
   name: string,
@@ -49,20 +52,33 @@ export async function callTool(
   // Notifying fails only if the client has gone, which cancels the call.
   const onProgress = progressTo(meta, (notification) => void notify(notification).catch(() => {}))
   const run = (signal: AbortSignal) =>
-    runModelCall(fleet, call, { agent, signal, onProgress, traceparent: traceparentOf(meta) })
+    runModelCall(fleet, call, { agent, signal, onProgress, traceparent: traceparentOf(meta), onContentReplaced })
   const result = await (canAsk ? stdio.elicitation.converse(ctx, [name, sent], run) : run(ctx.mcpReq.signal))
-  return 'inputRequests' in result ? result : answer(fleet, server, call, result as ToolExecutionResult)
+  if ('inputRequests' in result) return result
+  // A request that was cancelled gets no answer, so it takes no notice.
+  return answer(fleet, server, call, result as ToolExecutionResult, ctx.mcpReq.signal.aborted ? undefined : agent)
 }
 
-/** Throws a `ProtocolError` for an unknown tool. */
-export function answer(fleet: Fleet, server: Server, { tool }: ModelCall, result: ToolExecutionResult): CallToolResult {
-  const content = mcpContent(result.content, fleet.pipeline.limits.maxContentBytes)
+/** Throws a `ProtocolError` for an unknown tool. `reader` is also told of its jobs that have ended. */
+export function answer(
+  fleet: Fleet,
+  server: Server,
+  { tool }: ModelCall,
+  result: ToolExecutionResult,
+  reader: Agent | undefined,
+): CallToolResult {
+  const code = result.error?.info?.code
+  if (!tool && code === 'UNKNOWN_TOOL') throw new ProtocolError(ProtocolErrorCode.InvalidParams, result.error!.message)
+  const { maxContentBytes } = fleet.pipeline.limits
+  const content = mcpContent(result.content, maxContentBytes)
+  // MCP has no other way to a model for what DSH sends as messages of their own.
+  for (const context of [...(result.additionalContexts ?? []), ...(fleet.jobNotices?.take(reader) ?? [])]) {
+    for (const block of mcpContent(context.content, maxContentBytes)) content.push(block)
+  }
   if (!result.isError) {
     const output = tool?.definition.output.schema as Record<string, unknown> | undefined
     return server.projectCallToolResult({ content, structuredContent: result.value }, output)
   }
-  const code = result.error.info?.code
-  if (!tool && code === 'UNKNOWN_TOOL') throw new ProtocolError(ProtocolErrorCode.InvalidParams, result.error.message)
   // No structured content: older clients would check it against the output schema.
   return { content, isError: true, ...(code !== undefined && { _meta: { [CODE_KEY]: code } }) }
 }

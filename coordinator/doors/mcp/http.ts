@@ -3,7 +3,9 @@ import { PARSE_ERROR } from '@modelcontextprotocol/server'
 import type { ToolAgent } from '../../../shared/contract/types.ts'
 import type { Fleet } from '../../fleet.ts'
 import { RequestError } from '../../operations/params.ts'
+import { decodeText, parseJson } from '../http/body.ts'
 import type { Exchange } from '../http/exchange.ts'
+import { keepDigits } from './digits.ts'
 import { McpEndpoint } from './endpoint.ts'
 import { Reply } from './reply.ts'
 import { maxMessageBytes } from './server.ts'
@@ -16,11 +18,17 @@ export async function serveMcpRequest(exchange: Exchange): Promise<Response> {
   const reply = new Reply(outgoing)
   let body: unknown
   try {
-    if (incoming.method === 'POST') body = await exchange.json(maxMessageBytes(fleet))
+    if (incoming.method === 'POST') {
+      const text = decodeText(await exchange.bytes(maxMessageBytes(fleet)), 'The body')
+      body = keepDigits(parseJson(text, 'The body'), text)
+    }
   } catch (error) {
     if (!(error instanceof RequestError)) throw error
     reply.refuse(error.status, error.message, error.status === 400 ? PARSE_ERROR : undefined)
     return RESPONSE_ALREADY_SENT
+  }
+  if (incoming.method === 'GET' || (body as { method?: unknown } | null)?.method === 'subscriptions/listen') {
+    exchange.door.endWithToken(exchange, () => outgoing.destroy())
   }
   const endpoints = endpointsOf(fleet)
   // A running call may yet be cancelled, or be waiting for an answer, while the server drains.

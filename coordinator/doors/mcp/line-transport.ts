@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream'
 import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from '@modelcontextprotocol/server'
+import { keepDigits } from './digits.ts'
 
 /**
  * One JSON-RPC message a line. Unlike the SDK's stdio transport, it lets `intercept` take a message before any schema
@@ -71,7 +72,7 @@ export class LineTransport implements Transport {
     if (line === '') return
     let message: JSONRPCMessage
     try {
-      const json: unknown = JSON.parse(line)
+      const json = keepDigits(JSON.parse(line), line)
       if (this.intercept(json)) return
       message = parseJSONRPCMessage(json)
     } catch {

@@ -4,7 +4,7 @@ import type { Fleet } from '../../fleet.ts'
 import type { RunOptions } from '../../pipeline/call.ts'
 import type { RegisteredTool } from '../../tools/registered-tool.ts'
 import type { Scope } from '../../tools/scope.ts'
-import { parseExactly, roundedInteger } from './json-text.ts'
+import { describeRounding, parseExactly } from '../../../shared/json/text.ts'
 import { MAX_QUOTED_LENGTH, repair } from './repair.ts'
 import { kindOf, SchemaOutline } from './schema-outline.ts'
 
@@ -17,8 +17,6 @@ export interface ModelCall {
   /** What the model has to fix, if its arguments could not be read. */
   violations: string[] | undefined
 }
-
-const MAX_DIGITS_SHOWN = 40
 
 const outlines = new WeakMap<RegisteredTool, SchemaOutline>()
 
@@ -53,8 +51,8 @@ function readArguments(sent: unknown, limits: Limits): { value?: unknown; proble
   } catch (error) {
     return { problem: `they are not valid JSON (${(error as Error).message}); send one complete JSON object` }
   }
-  const rounded = roundedInteger(text)?.slice(0, MAX_DIGITS_SHOWN)
-  if (rounded) return { problem: `the number ${rounded} has too many digits to arrive unchanged; send it as a string` }
+  const problem = describeRounding(text)
+  if (problem) return { problem }
   return asObject(typeof parsed === 'string' && parsed.length <= MAX_QUOTED_LENGTH ? parseExactly(parsed) : parsed)
 }
 

@@ -1,4 +1,4 @@
-import type { ContentBlock, ToolExecutionResult } from '../../../shared/contract/types.ts'
+import type { ContentBlock, ToolExecutionResult, UserMessage } from '../../../shared/contract/types.ts'
 import { blocksOf, contentText, cut } from './content.ts'
 
 /** What `callAll` takes: an OpenAI message's `tool_calls`, or an Anthropic message's `content`. */
@@ -22,7 +22,7 @@ type ResultPart = {
 /** What it gives: messages to append to the conversation. */
 export interface TurnMessage {
   openai: { role: 'tool'; tool_call_id: string; content: string } | { role: 'user'; content: string }
-  anthropic: { role: 'user'; content: (ResultPart | TextPart)[] }
+  anthropic: { role: 'user'; content: (ResultPart | TextPart | ImagePart)[] }
 }
 
 export type TurnFormat = keyof TurnInput
@@ -41,7 +41,8 @@ export interface AnsweredCall {
 interface Provider<F extends TurnFormat> {
   /** Throws for input that is not in this format. */
   read(turn: readonly TurnInput[F][]): RequestedCall[]
-  write(answers: AnsweredCall[], maxBytes: number): TurnMessage[F][]
+  /** `contexts` follow all the results, because a provider allows nothing between those. */
+  write(answers: AnsweredCall[], contexts: UserMessage[], maxBytes: number): TurnMessage[F][]
 }
 
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const
@@ -57,13 +58,13 @@ export const PROVIDERS: { [F in TurnFormat]: Provider<F> } = {
           `tool call ${index} is not {id, function: {name, arguments}}; for Anthropic's blocks, give the format "anthropic"`,
         )
       }),
-    write: (answers, maxBytes) => [
+    write: (answers, contexts, maxBytes) => [
       ...answers.map(({ id, result }) => ({
         role: 'tool' as const,
         tool_call_id: id,
         content: modelText(result.content, maxBytes),
       })),
-      ...contextsOf(answers, maxBytes).map((content) => ({ role: 'user' as const, content })),
+      ...contexts.map(({ content }) => ({ role: 'user' as const, content: modelText(content, maxBytes) })),
     ],
   },
   anthropic: {
@@ -76,10 +77,10 @@ export const PROVIDERS: { [F in TurnFormat]: Provider<F> } = {
           `content block ${index} is not {type: "tool_use", id, name, input}; for OpenAI's tool calls, give the format "openai"`,
         )
       }),
-    write(answers, maxBytes) {
+    write(answers, contexts, maxBytes) {
       const results = answers.map((answer) => resultPart(answer, maxBytes))
-      const contexts = contextsOf(answers, maxBytes).map((text) => ({ type: 'text' as const, text }))
-      return results.length > 0 ? [{ role: 'user', content: [...results, ...contexts] }] : []
+      const content = [...results, ...contexts.flatMap((context) => partsOf(context.content, maxBytes))]
+      return content.length > 0 ? [{ role: 'user', content }] : []
     },
   },
 }
@@ -94,19 +95,19 @@ function modelText(content: readonly ContentBlock[], maxBytes: number): string {
   return text.trim() === '' ? '(no output)' : text
 }
 
-/** They follow all the results, because a provider allows nothing between those. */
-function contextsOf(answers: AnsweredCall[], maxBytes: number): string[] {
-  return answers
-    .flatMap(({ result }) => result.additionalContexts ?? [])
-    .map(({ content }) => modelText(content, maxBytes))
+/** One text, then the images. Never empty. */
+function partsOf(content: readonly ContentBlock[], maxBytes: number): (TextPart | ImagePart)[] {
+  const blocks = blocksOf(content)
+  const images = blocks.flatMap((block) => imagePart(block) ?? [])
+  const rest = blocks.filter((block) => !imagePart(block))
+  return images.length > 0 && rest.length === 0
+    ? images
+    : [{ type: 'text', text: modelText(rest, maxBytes) }, ...images]
 }
 
 function resultPart({ id, result }: AnsweredCall, maxBytes: number): ResultPart {
-  const blocks = blocksOf(result.content)
-  const images = blocks.flatMap((block) => imagePart(block) ?? [])
-  const rest = blocks.filter((block) => !imagePart(block))
-  const text = modelText(rest, maxBytes)
-  const content = images.length === 0 ? text : rest.length === 0 ? images : [{ type: 'text' as const, text }, ...images]
+  const parts = partsOf(result.content, maxBytes)
+  const content = parts.length === 1 && parts[0]!.type === 'text' ? parts[0]!.text : parts
   return { type: 'tool_result', tool_use_id: id, content, ...(result.isError && { is_error: true }) }
 }
 

@@ -1,5 +1,5 @@
 import { setOwn } from '../../../shared/json/plain.ts'
-import { parseExactly } from './json-text.ts'
+import { parseExactly } from '../../../shared/json/text.ts'
 import { kindOf, type Schema, type SchemaOutline } from './schema-outline.ts'
 
 /** Characters of quoted JSON that one call may have parsed: more than a model writes, too few to stall a coordinator. */

@@ -47,7 +47,11 @@ export async function answerTurn<F extends TurnFormat>(
   format: F,
   options: TurnOptions,
 ): Promise<TurnMessage[F][]> {
-  return PROVIDERS[format].write(await runCalls(fleet, calls, options), fleet.pipeline.limits.maxContentBytes)
+  const answers = await runCalls(fleet, calls, options)
+  const contexts = answers.flatMap(({ result }) => result.additionalContexts ?? [])
+  // The answer to a cancelled turn may never be read.
+  const notices = options.signal?.aborted ? undefined : fleet.jobNotices?.take(options.agent)
+  return PROVIDERS[format].write(answers, [...contexts, ...(notices ?? [])], fleet.pipeline.limits.maxContentBytes)
 }
 
 /** Throws a `TypeError` for a turn that is not in the format. */

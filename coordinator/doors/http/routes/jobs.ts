@@ -43,6 +43,7 @@ export const jobRoutes: Route[] = [
         throw new RequestError(403, 'This needs an operator or a delegate token. An agent calls the tool job_output.')
       const gone = new AbortController()
       exchange.outgoing.once('close', () => gone.abort())
+      exchange.door.endWithToken(exchange, () => gone.abort())
       return viewFor(exchange).output(exchange.params(JOB_PARAMS.output), gone.signal)
     },
   },

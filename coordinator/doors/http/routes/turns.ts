@@ -1,8 +1,9 @@
+import { digitRestorer } from '../../../../shared/json/text.ts'
 import { RequestError } from '../../../operations/params.ts'
 import type { RequestedCall, TurnFormat } from '../../turns/providers.ts'
 import { answerTurn, readTurn, TURN_FORMATS } from '../../turns/turn.ts'
 import { AGENT_HEADERS } from '../agents.ts'
-import { parseBody } from '../body.ts'
+import { decodeText, parseJson } from '../body.ts'
 import type { Exchange } from '../exchange.ts'
 import type { Reply } from '../replays.ts'
 import type { Route } from '../route.ts'
@@ -27,8 +28,12 @@ function readCalls(body: unknown, format: TurnFormat): RequestedCall[] {
 
 async function run(exchange: Exchange, body: Buffer, signal: AbortSignal | undefined): Promise<Reply> {
   const { format = 'openai' } = exchange.params(PARAMS)
-  const calls = readCalls(parseBody(body), format)
+  if (exchange.fleet.pipeline.closing) throw new RequestError(503, 'The server is draining.')
+  const text = decodeText(body, 'The body')
+  const calls = readCalls(parseJson(text, 'The body'), format)
   if (calls.length > MAX_CALLS) throw new RequestError(413, `A turn has at most ${MAX_CALLS} tool calls.`)
+  const restore = digitRestorer(text)
+  if (restore) for (const call of calls) call.arguments = restore(call.arguments)
   let concludesTurn = false
   const messages = await answerTurn(exchange.fleet, calls, format, {
     agent: exchange.agent,
@@ -57,6 +62,7 @@ export const modelTurn: Route = {
     410: 'The request with this Idempotency-Key ran, but its result is no longer kept.',
     413: 'The turn is too large. Nothing ran.',
     422: 'The Idempotency-Key was used for a different request.',
+    503: 'The server is draining. Nothing ran.',
   },
   handle: (exchange) => exchange.door.replays.answer(exchange, run),
 }
