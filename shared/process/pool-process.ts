@@ -31,7 +31,6 @@ export class PoolProcess {
   readonly ended: Promise<string>
   private readonly child: ChildProcess
   private readonly spec: PoolSpec
-  private hostsJobs = false
   private missedPulses = 0
 
   constructor(spec: PoolSpec, events: PoolProcessEvents) {
@@ -71,7 +70,6 @@ export class PoolProcess {
         else if (message.type === 'serving') resolve(message.sources)
         else if (message.type === 'failed') reject(new SetupError(message.message))
         else if (message.type === 'draining') events.draining()
-        else if (message.type === 'hosting') this.hostsJobs = message.jobs > 0
         else if (message.type === 'job') events.job(message.event)
         else if (message.type === 'pulse') this.missedPulses = 0
       })
@@ -99,20 +97,16 @@ export class PoolProcess {
     if (this.child.connected) this.child.send(message, () => undefined)
   }
 
-  /** With `keepJobs` the process stays, taking no calls, for as long as its jobs run. */
-  async drain(keepJobs = false): Promise<void> {
+  /** It takes no more calls, and exits once its calls and jobs have ended, however long they take. */
+  retire(): void {
+    this.send({ type: 'drain', isPatient: true })
+  }
+
+  /** The same, but they get only `drainMs`. */
+  async drain(): Promise<void> {
     const { drainMs, graceMs } = this.spec.limits
-    this.send({ type: 'drain', keepJobs })
-    let hadJobs = this.hostsJobs
-    const timer = setTimeout(
-      () => {
-        // One more period after its last job, in which to store how that ended.
-        if (keepJobs && (hadJobs || this.hostsJobs)) timer.refresh()
-        else this.kill()
-        hadJobs = this.hostsJobs
-      },
-      Math.min(drainMs + 2 * graceMs + ALLOWANCE_MS, MAX_TIMER_MS),
-    )
+    this.send({ type: 'drain', isPatient: false })
+    const timer = setTimeout(() => this.kill(), Math.min(drainMs + 2 * graceMs + ALLOWANCE_MS, MAX_TIMER_MS))
     await this.ended
     clearTimeout(timer)
   }

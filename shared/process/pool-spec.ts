@@ -30,7 +30,7 @@ export function pulseMs({ limits }: PoolSpec): number {
 export type ToPoolProcess =
   | Uint8Array
   | { type: 'start'; id: string; spec: PoolSpec; exportsSpans: boolean }
-  | { type: 'drain'; keepJobs: boolean }
+  | { type: 'drain'; isPatient: boolean }
   | { type: 'stop-job'; stop: JobStop }
   | { type: 'measure' }
 
@@ -41,8 +41,6 @@ export type FromPoolProcess =
   | { type: 'telemetry'; report: PoolReport }
   /** It takes no more calls and will exit, so its successor can start now. */
   | { type: 'draining' }
-  /** How many live jobs it has. */
-  | { type: 'hosting'; jobs: number }
   /** Only from an embedded pool, whose jobs its coordinator stores. */
   | { type: 'job'; event: JobEvent }
   | { type: 'pulse' }

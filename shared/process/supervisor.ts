@@ -72,10 +72,10 @@ export class PoolSupervisor {
     else for (const child of this.processes.values()) child.send(frame)
   }
 
-  /** Drains the current process, and starts no other until the next `commit`. */
+  /** Retires the current process, and starts no other until the next `commit`. */
   suspend(): void {
     clearTimeout(this.restartTimer)
-    void this.current?.drain(true)
+    this.current?.retire()
     this.current = undefined
     this.currentServes = false
   }

@@ -40,10 +40,6 @@ export class JobHost {
     this.options = options
   }
 
-  get size(): number {
-    return this.jobs.size
-  }
-
   take(thread: PoolThread, event: JobEvent): void {
     if (event.type === 'started') {
       this.jobs.set(event.id, { thread })

@@ -30,7 +30,7 @@ async function exit(): Promise<void> {
 process.on('message', (message: ToPoolProcess) => {
   if (message instanceof Uint8Array) return pool?.receive(message)
   if (message.type === 'stop-job') return pool?.stopJob(message.stop)
-  if (message.type === 'drain') return void (pool?.drain(message.keepJobs) ?? exit())
+  if (message.type === 'drain') return void (pool?.drain(message.isPatient) ?? exit())
   if (message.type === 'measure') return pool?.measure()
   setEnvironmentData(EXPORTS_SPANS, message.exportsSpans)
   marker = `${message.id}.`

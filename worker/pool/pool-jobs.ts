@@ -35,7 +35,6 @@ export class PoolJobs {
       threads,
       graceMs: spec.limits.graceMs,
       report: (event) => {
-        if (event.type !== 'output') send({ type: 'hosting', jobs: this.host.size })
         if (this.writer) this.writer.apply(event, name)
         else send({ type: 'job', event })
       },

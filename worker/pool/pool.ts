@@ -35,8 +35,8 @@ export class Pool {
   private contracts: string[] = []
   private jobs: PoolJobs | undefined
   private draining = false
-  private endJobs!: () => void
-  private readonly jobsMustEnd = new Promise<void>((resolve) => (this.endJobs = resolve))
+  private passDrainDeadline!: () => void
+  private readonly drainDeadline = new Promise<void>((resolve) => (this.passDrainDeadline = resolve))
   private ticker: NodeJS.Timeout | undefined
   private knownSessions = 0
 
@@ -95,20 +95,20 @@ export class Pool {
     this.jobs?.host.stop(stop)
   }
 
-  /** With `keepJobs` it stays for as long as its jobs run. Otherwise they get `drainMs`, as calls do. */
-  async drain(keepJobs = false): Promise<void> {
+  /** If patient, it stays for as long as its calls and jobs run. Otherwise they get `drainMs` from now. */
+  async drain(isPatient = false): Promise<void> {
     const { server, threadPool } = this
-    if (!keepJobs) setTimeout(this.endJobs, this.spec.limits.drainMs)
+    if (!isPatient) setTimeout(this.passDrainDeadline, this.spec.limits.drainMs)
     if (this.draining) return
     this.draining = true
     this.parent.send({ type: 'draining' })
     if (server && threadPool) {
-      const { drainMs, graceMs } = this.spec.limits
-      await Promise.race([new Promise<void>((resolve) => server.drain(resolve)), delay(drainMs)])
+      const { graceMs } = this.spec.limits
+      await Promise.race([new Promise<void>((resolve) => server.drain(resolve)), this.drainDeadline])
       server.close()
       // Closing the sessions fired the signals of whatever was still running.
       for (const until = performance.now() + graceMs; threadPool.isBusy && performance.now() < until; ) await delay(10)
-      await this.jobs?.drain(this.jobsMustEnd)
+      await this.jobs?.drain(this.drainDeadline)
       await Promise.all([threadPool.unloadAll(graceMs), this.broker?.close()])
       await threadPool.reporter.flush()
     }
@@ -133,7 +133,7 @@ export class Pool {
         },
         startFailed: (message) => reject(new SetupError(message)),
         room: () => this.server?.offerRoom(),
-        wornOut: (keepJobs) => void this.drain(keepJobs),
+        wornOut: (isPatient) => void this.drain(isPatient),
       })
     })
   }

@@ -26,7 +26,7 @@ export interface ThreadPoolEvents {
   startFailed(message: string): void
   room(): void
   /** Only the end of the process can clear what it holds: a thread that will not die, or many zombies. */
-  wornOut(keepJobs: boolean): void
+  wornOut(isPatient: boolean): void
 }
 
 type MessageOf<T> = Extract<FromThread, { type: T }>
