@@ -21,7 +21,7 @@ export type Verdict = 'started' | 'skip' | 'stop'
 
 /** Somewhere that calls wait for, and run. */
 export interface Venue {
-  /** In the order they are served. */
+  /** The first is for nested calls. */
   readonly queues: WaitQueue[]
   queueFor(dispatch: Dispatch): WaitQueue
   place(dispatch: Dispatch): Verdict

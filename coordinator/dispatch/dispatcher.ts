@@ -3,9 +3,12 @@ import type { ToolFailure } from '../../shared/contract/types.ts'
 import { abortedBeforeDispatch, failure, workerLost } from '../../shared/failures.ts'
 import type { Host } from '../../shared/wire/link.ts'
 import type { Account, Dispatch, Venue, Verdict } from './dispatch.ts'
+import type { WaitQueue } from './wait-queue.ts'
 
 const MAX_REPEATS = 2
 const MINUTE_MS = 60_000
+/** Steps of this size around a circle never fall into a rhythm with the traffic, as whole steps could. */
+const GOLDEN_STEP = (Math.sqrt(5) - 1) / 2
 
 /** A venue that also has frames to send and peers to watch. */
 export interface ActiveVenue extends Venue {
@@ -30,6 +33,8 @@ export class Dispatcher {
   /** The account that had the most calls waiting when last one was queued. */
   private heaviest: Account | undefined
   private workPending = false
+  /** From 0 to 1: how far along the queues the next pass begins. */
+  private phase = 0
 
   constructor(id: string, host: Host, limits: Limits) {
     this.id = id
@@ -50,7 +55,7 @@ export class Dispatcher {
     if (overRate) return this.fail(dispatch, overRate)
     const queue = dispatch.route.venue.queueFor(dispatch)
     // With others waiting, a new call must not take the room that has just become free.
-    if (queue.size === 0 && this.start(dispatch) === 'started') return
+    if (queue.size === 0 && !this.hasRivals(dispatch) && this.start(dispatch) === 'started') return
     const limit = this.limitReached(dispatch)
     if (!limit) return this.enqueue(dispatch, false)
     const evicted: Dispatch[] = []
@@ -123,11 +128,30 @@ export class Dispatcher {
 
   private readonly work = (): void => {
     this.workPending = true
-    for (const venue of this.venues) {
-      if (this.queued > 0) for (const queue of venue.queues) queue.serve(this.start)
-    }
+    if (this.queued > 0) this.serveQueues()
     this.workPending = false
     for (const venue of this.venues) venue.flush()
+  }
+
+  /** Queues compete for what `maxConcurrent` frees, so none may always go first. Nested calls do: others wait for them. */
+  private serveQueues(): void {
+    const waiting: WaitQueue[] = []
+    for (const { queues } of this.venues) {
+      queues[0]!.serve(this.start)
+      for (let index = 1; index < queues.length; index++) if (queues[index]!.size > 0) waiting.push(queues[index]!)
+    }
+    this.phase = (this.phase + GOLDEN_STEP) % 1
+    const first = Math.floor(this.phase * waiting.length)
+    for (let step = 0; step < waiting.length; step++) waiting[(first + step) % waiting.length]!.serve(this.start)
+  }
+
+  /** Whether a call in another queue may be waiting for the same `maxConcurrent`, and this one can wait too. */
+  private hasRivals(dispatch: Dispatch): boolean {
+    if (this.queued === 0) return false
+    const isContested =
+      dispatch.route.maxConcurrent !== Number.POSITIVE_INFINITY ||
+      (dispatch.account.queued > 0 && this.limits.perAgent.maxConcurrent !== undefined)
+    return isContested && !this.limitReached(dispatch)
   }
 
   private readonly start = (dispatch: Dispatch): Verdict => {

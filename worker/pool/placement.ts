@@ -57,7 +57,7 @@ export class Placement {
       if (thread.agent === undefined) unowned ??= thread
       else if (!longestIdle || thread.lastUsedAt < longestIdle.lastUsedAt) longestIdle = thread
     }
-    if (busy >= this.config.maxThreads) return undefined
+    if (busy >= this.threads.capacity(call.shared)) return undefined
     if (unowned) return unowned
     if (!longestIdle || this.threads.starting > 0 || this.threads.hasRoom(call.nested)) return undefined
     longestIdle.agent = undefined

@@ -97,7 +97,7 @@ export class Scheduler {
     for (const thread of this.threads.all) thread.flushHandover()
     this.onHandover(now + soonestTimeout)
     if (wantedByNested > 0) this.threads.grow(wantedByNested, true)
-    if (wanted > 0 || wantsShared) this.threads.grow(Math.ceil(wanted) + Number(wantsShared))
+    if (wanted > 0 || wantsShared) this.threads.grow(Math.ceil(wanted) + Number(wantsShared), false, wantsShared)
     this.checkSoon()
   }
 

@@ -73,18 +73,30 @@ export class ThreadSet {
     return this.count((thread) => thread.state !== 'dying') >= this.ceiling
   }
 
+  /**
+   * How many threads may have calls. One shared thread comes on top of `maxThreads`, or calls of either kind could keep
+   * the other kind out for as long as they went on coming. Under affinity the threads go to agents, not to kinds.
+   */
+  capacity(forSharedCall = false): number {
+    const { maxThreads, affinity } = this.config
+    if (affinity) return maxThreads
+    return forSharedCall || this.all.some((thread) => thread.shared && thread.calls.size > 0)
+      ? maxThreads + 1
+      : maxThreads
+  }
+
   /** Whether one more thread is within the limits. A thread kept for a job leaves its place to others. */
-  hasRoom(forNestedCall: boolean): boolean {
+  hasRoom(forNestedCall: boolean, forSharedCall = false): boolean {
     const counted = this.count(
       (thread) => thread.state !== 'dying' && thread.pins === 0 && !(forNestedCall && thread.askingCalls > 0),
     )
-    return counted < this.config.maxThreads && !this.atCeiling
+    return counted < this.capacity(forSharedCall) && !this.atCeiling
   }
 
   /** Starts threads until `wanted` are starting, as far as the limits allow. */
-  grow(wanted: number, forNestedCall = false): void {
+  grow(wanted: number, forNestedCall = false, forSharedCall = false): void {
     if (this.closed || performance.now() < this.backoff.nextTryAt) return
-    while (this.starting < Math.min(wanted, PARALLEL_STARTS) && this.hasRoom(forNestedCall)) {
+    while (this.starting < Math.min(wanted, PARALLEL_STARTS) && this.hasRoom(forNestedCall, forSharedCall)) {
       const { name: pool, plugins, heapMb } = this.config
       const marker = `${this.id}.${++this.started}.`
       const { piscina, slots, sources, startMs } = this
@@ -111,7 +123,7 @@ export class ThreadSet {
   surplus(): PoolThread | undefined {
     const serving = this.count((thread) => thread.state === 'serving' && thread.pins === 0)
     if (serving <= Math.max(1, this.config.minThreads)) return undefined
-    const overLimit = serving > this.config.maxThreads
+    const overLimit = serving > this.capacity(true)
     const unusedSince = performance.now() - (overLimit ? 1000 : IDLE_THREAD_MS)
     return this.all.findLast(
       (thread) => thread.isIdle && (overLimit || thread.agent === undefined) && thread.lastUsedAt < unusedSince,
