@@ -49,6 +49,8 @@ export class Worker {
   private readonly source: ConfigSource
   private readonly options: WorkerOptions
   private readonly supervisors = new Map<string, PoolSupervisor>()
+  /** The files of the last reload, if that failed. */
+  private rejectedFiles: string[] = []
   private broker: Broker | undefined
   /** Starting, reloading and closing happen one at a time. */
   private lastChange: Promise<unknown> = Promise.resolve()
@@ -92,7 +94,7 @@ export class Worker {
   /** The files whose change calls for a `reload`. */
   sourceFiles(): string[] {
     const pluginFiles = [...this.supervisors.values()].flatMap((supervisor) => supervisor.sourceFiles)
-    return [...new Set([...(this.config.file ? [this.config.file] : []), ...pluginFiles])]
+    return [...new Set([...(this.config.file ? [this.config.file] : []), ...pluginFiles, ...this.rejectedFiles])]
   }
 
   /** Reads the config and plugins again. Running calls finish on the old ones, which keep serving if this rejects. */
@@ -122,7 +124,11 @@ export class Worker {
     })
     const prepared = await preparePools(
       wanted.map(({ pool, supervisor }) => [supervisor, poolSpec(config, pool, 'nats')]),
-    )
+    ).catch((error: unknown) => {
+      this.rejectedFiles = wanted.flatMap(({ supervisor }) => supervisor.triedFiles)
+      throw error
+    })
+    this.rejectedFiles = []
     prepared.commit()
     for (const [name, supervisor] of this.supervisors)
       if (!config.pools.has(name)) this.draining.add(supervisor.close())

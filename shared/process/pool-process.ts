@@ -29,6 +29,8 @@ export class PoolProcess {
   readonly serving: Promise<SourceSnapshot>
   /** Resolves, with the way it ended, once it and everything it spawned are gone. */
   readonly ended: Promise<string>
+  /** The user's files that it read as it started, or failed to. */
+  sourceFiles: string[] = []
   private readonly child: ChildProcess
   private readonly spec: PoolSpec
   private missedPulses = 0
@@ -65,8 +67,9 @@ export class PoolProcess {
         Math.min(startMs * 2 + ALLOWANCE_MS, MAX_TIMER_MS),
       )
       this.child.on('message', (message: FromPoolProcess) => {
-        if (message instanceof Uint8Array) events.frame(message)
-        else if (message.type === 'telemetry') monitor.take(message.report)
+        if (message instanceof Uint8Array) return events.frame(message)
+        if ('sources' in message) this.sourceFiles = [...(message.sources?.files ?? [])]
+        if (message.type === 'telemetry') monitor.take(message.report)
         else if (message.type === 'serving') resolve(message.sources)
         else if (message.type === 'failed') reject(new SetupError(message.message))
         else if (message.type === 'draining') events.draining()

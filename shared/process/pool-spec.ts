@@ -30,6 +30,8 @@ export function pulseMs({ limits }: PoolSpec): number {
 export type ToPoolProcess =
   | Uint8Array
   | { type: 'start'; id: string; spec: PoolSpec; exportsSpans: boolean }
+  /** Until this, it takes no calls: the reload that started it may yet fail. */
+  | { type: 'begin' }
   | { type: 'drain'; isPatient: boolean }
   | { type: 'stop-job'; stop: JobStop }
   | { type: 'measure' }
@@ -37,7 +39,7 @@ export type ToPoolProcess =
 export type FromPoolProcess =
   | Uint8Array
   | { type: 'serving'; sources: SourceSnapshot }
-  | { type: 'failed'; message: string }
+  | { type: 'failed'; message: string; sources: SourceSnapshot | undefined }
   | { type: 'telemetry'; report: PoolReport }
   /** It takes no more calls and will exit, so its successor can start now. */
   | { type: 'draining' }

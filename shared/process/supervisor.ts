@@ -15,7 +15,7 @@ export interface SupervisorEvents {
   gone(workerId: string, reason: string, crashed: boolean): void
 }
 
-/** Processes that serve, but have not yet replaced those that were running. One of the two must be called. */
+/** Processes that are ready, but take no calls until they replace those that run. One of the two must be called. */
 export interface Prepared {
   commit(this: void): void
   abandon(this: void): Promise<void>
@@ -23,11 +23,11 @@ export interface Prepared {
 
 /** Keeps one process of a pool serving, and reports each death at once. */
 export class PoolSupervisor {
+  /** Of the latest process that `prepare` started, whether or not that came to serve. */
+  triedFiles: string[] = []
   sourceFiles: string[] = []
   private readonly events: SupervisorEvents
   private readonly processes = new Map<string, PoolProcess>()
-  /** Their reload may yet fail, so their frames wait: an embedded coordinator that heard them would send calls. */
-  private readonly uncommitted = new WeakMap<PoolProcess, Uint8Array[]>()
   private current: PoolProcess | undefined
   private currentServes = false
   private readonly backoff = new Backoff()
@@ -42,26 +42,24 @@ export class PoolSupervisor {
     return this.currentServes
   }
 
-  /** Starts a process and waits until it serves. */
+  /** Starts a process and waits until it is ready. */
   async prepare(spec: PoolSpec): Promise<Prepared> {
     const next = this.launch(spec)
-    const held: Uint8Array[] = []
-    this.uncommitted.set(next, held)
     try {
       spec.sources = await next.serving
     } catch (error) {
       next.kill()
       await next.ended
       throw error
+    } finally {
+      this.triedFiles = next.sourceFiles
     }
     return {
       commit: () => {
         this.suspend()
-        this.uncommitted.delete(next)
-        this.sourceFiles = [...spec.sources!.files]
+        this.sourceFiles = next.sourceFiles
         this.adopt(next, spec)
         this.currentServes = true
-        for (const frame of held) this.events.frame?.(frame)
       },
       abandon: () => next.drain(),
     }
@@ -90,11 +88,7 @@ export class PoolSupervisor {
 
   private launch(spec: PoolSpec): PoolProcess {
     const child: PoolProcess = new PoolProcess(spec, {
-      frame: (frame) => {
-        const held = this.uncommitted.get(child)
-        if (held) held.push(frame)
-        else this.events.frame?.(frame)
-      },
+      frame: (frame) => this.events.frame?.(frame),
       job: (event) => this.events.job?.(event, child),
       draining: () => this.restart(child, spec, 'is draining'),
     })
@@ -111,6 +105,7 @@ export class PoolSupervisor {
     this.currentServes = false
     child.serving.then(
       () => {
+        child.send({ type: 'begin' })
         if (this.current === child) this.currentServes = !this.closed
       },
       (error: Error) => {

@@ -29,6 +29,7 @@ async function exit(): Promise<void> {
 
 process.on('message', (message: ToPoolProcess) => {
   if (message instanceof Uint8Array) return pool?.receive(message)
+  if (message.type === 'begin') return pool?.begin()
   if (message.type === 'stop-job') return pool?.stopJob(message.stop)
   if (message.type === 'drain') return void (pool?.drain(message.isPatient) ?? exit())
   if (message.type === 'measure') return pool?.measure()
@@ -37,7 +38,7 @@ process.on('message', (message: ToPoolProcess) => {
   pool = new Pool(message.id, message.spec, { send, exit: () => void exit() })
   pool.start().then(
     (sources) => send({ type: 'serving', sources }),
-    (error: unknown) => send({ type: 'failed', message: describeThrown(error).message }),
+    (error: unknown) => send({ type: 'failed', message: describeThrown(error).message, sources: pool?.sources }),
   )
 })
 process.on('disconnect', () => void exit())

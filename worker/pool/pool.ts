@@ -7,8 +7,9 @@ import { answerRollCalls, type WorkerReport } from '../../shared/nats/roll-call.
 import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
 import { type FromPoolProcess, type PoolSpec, pulseMs } from '../../shared/process/pool-spec.ts'
 import { SetupError } from '../../shared/setup-error.ts'
+import { encodeFrame } from '../../shared/wire/frames.ts'
 import { createHost } from '../../shared/wire/host.ts'
-import { type Link, MAX_FRAME_BYTES } from '../../shared/wire/link.ts'
+import { EVERYONE, type Link, MAX_FRAME_BYTES } from '../../shared/wire/link.ts'
 import { JobRoom } from '../job-room.ts'
 import { type Offer, PoolServer } from '../sessions/server.ts'
 import type { PoolJobs } from './pool-jobs.ts'
@@ -34,6 +35,7 @@ export class Pool {
   private broker: Broker | undefined
   private contracts: string[] = []
   private jobs: PoolJobs | undefined
+  private hasBegun = false
   private draining = false
   private passDrainDeadline!: () => void
   private readonly drainDeadline = new Promise<void>((resolve) => (this.passDrainDeadline = resolve))
@@ -46,14 +48,18 @@ export class Pool {
     this.parent = parent
   }
 
-  /** Resolves, with its plugins' files, once it is serving. */
+  get sources(): SourceSnapshot | undefined {
+    return this.threadPool?.threads.sources
+  }
+
+  /** Resolves, with its plugins' files, once it can `begin`. */
   async start(): Promise<SourceSnapshot> {
     const { id, host, spec } = this
     // Each job may keep a thread, and calls must still have theirs.
     const room = spec.jobs && JobRoom.create(threadCeiling(spec.pool) - spec.pool.maxThreads)
     const [, link] = await Promise.all([this.startThreads(), this.connect()])
     if (room) await this.hostJobs(room)
-    const sources = this.threadPool!.threads.sources!
+    const sources = this.sources!
     // Its parent no longer waits for it, and a call that it took now would be lost.
     if (this.draining) return sources
     const announceMs = spec.limits.workerLostMs / 5
@@ -61,20 +67,30 @@ export class Pool {
     this.server = server
     this.broker?.listen(spec.pool.name, 'work', id, {
       receive: (frame) => this.receive(frame),
-      reconnected: () => server.reconnected(),
+      reconnected: () => {
+        if (this.hasBegun) server.reconnected()
+      },
     })
-    if (this.broker) answerRollCalls(this.broker, id, spec.pool.name, () => this.report(server))
-    server.announce()
-    this.tickLater(server)
+    // It names no session, and only shows whether the broker lets this user publish.
+    if (this.broker) link.send(EVERYONE, encodeFrame({ type: 'reset', from: id, epoch: 0, nonce: 0 }))
     setInterval(() => this.parent.send({ type: 'pulse' }), pulseMs(spec))
     await this.broker?.confirmPermissions()
     return sources
   }
 
+  begin(): void {
+    const { id, spec, server, broker } = this
+    if (!server || this.draining) return
+    this.hasBegun = true
+    if (broker) answerRollCalls(broker, id, spec.pool.name, () => this.report(server))
+    server.announce()
+    this.tickLater(server)
+  }
+
   /** A frame from the broker or, in an embedded pool, from the parent. */
   receive(frame: Uint8Array): void {
     const { server } = this
-    if (!server) return
+    if (!server || !this.hasBegun) return
     server.receive(frame)
     const isNew = server.sessions.size > this.knownSessions
     this.knownSessions = server.sessions.size

@@ -5,6 +5,7 @@ import { describeThrown } from '../../shared/contract/errors.ts'
 import { addMissingBuiltins } from '../../shared/plugins/environment.ts'
 import { PluginImporter } from '../../shared/plugins/importer.ts'
 import { forwardLogs, MountedPlugins } from '../../shared/plugins/mount.ts'
+import { emptySnapshot } from '../../shared/plugins/sources.ts'
 import { currentTaskId } from '../../shared/process/proc.ts'
 import type { Answer } from '../../shared/wire/bodies.ts'
 import { Journal } from '../journal.ts'
@@ -46,19 +47,23 @@ export default async function serve(task: ThreadTask): Promise<never> {
     else void mounted?.unmount().then(() => outbox.post({ type: 'unloaded' }))
   }
 
+  const sources = task.sources ?? emptySnapshot()
+  // A failed start reports them too, since a change to any of them calls for another try.
+  const reportSources = () => task.sources ?? outbox.post({ type: 'sources', sources })
   try {
     const root = createRoot(registry, requests)
     root.provide('jobs', jobs)
     const releaseLogs = forwardLogs(root, writeLog)
-    const importer = new PluginImporter(process.cwd(), task.sources)
+    const importer = new PluginImporter(process.cwd(), sources)
     mounted = new MountedPlugins(root, task.startMs)
     mounted.add(root, await importer.importAll(task.plugins, task.startMs))
     await mounted.ready()
     if (task.pool === PROGRAM_POOL) (await import('../code-mode/serve.ts')).servePrograms(registry, requests)
-    if (!task.sources) outbox.post({ type: 'sources', sources: importer.snapshot })
+    reportSources()
     releaseLogs()
     reportContracts(registry, outbox)
   } catch (error) {
+    reportSources()
     outbox.post({ type: 'failed', message: describeThrown(error).message })
   }
   return new Promise(() => undefined)
