@@ -106,6 +106,10 @@ describe('raw parameters', () => {
     ['schema.$ref names "other.json" which is not a schema in this document', { $ref: 'other.json' }],
     ['schema cannot be compiled', { $id: 'urn:tool:root', $ref: '#missing' }],
     ['schema.anyOf[0].$ref is circular', { anyOf: [{ $ref: '#' }] }],
+    ['schema.not.$ref is circular', { $anchor: 'self', not: { $ref: '#self' } }],
+    ['schema.if.$ref is circular', { $id: 'urn:example:self', if: { $ref: 'urn:example:self' } }],
+    ['schema.$defs.a.$ref is circular', { $defs: { a: { $id: 'a.json', $ref: '#' } } }],
+    ['schema.$defs.é.$ref is circular', { $defs: { é: { $ref: '#/$defs/%C3%A9' } } }],
     [
       'schema.$schema must name JSON Schema draft-07 or 2020-12',
       { $schema: 'http://json-schema.org/draft-04/schema#' },
@@ -163,6 +167,22 @@ describe('no argument stalls validation', () => {
     const text = `${'a'.repeat(100_000)}!`
     expect(ofA({ pattern: '^(a+)+$' })({ a: text })).toEqual(['"a" must match the pattern "^(a+)+$"'])
     expect(ofA({ patternProperties: { '^(a+)+$': false } })({ a: { [text]: 1 } })).toBeUndefined()
+  })
+
+  test('through a long text that keeps many states of a pattern alive, and the pattern works afterwards', () => {
+    const validate = ofA({ pattern: 'a[ab]{900}c$' })
+    const irregular = Array.from({ length: 200_000 }, (_, n) => n.toString(2))
+      .join('')
+      .replaceAll('0', 'a')
+      .replaceAll('1', 'b')
+    expect(validate({ a: `${irregular}c` })).toEqual([expect.stringContaining('is too complex to check')])
+    expect(validate({ a: `${'a'.repeat(901)}c` })).toBeUndefined()
+  })
+
+  test('through a date-time with an endless fraction', () => {
+    const withDigits = (count) => ({ a: `2020-01-01T00:00:00.${'0'.repeat(count)}Z` })
+    expect(ofA({ format: 'date-time' })(withDigits(9))).toBeUndefined()
+    expect(ofA({ format: 'date-time' })(withDigits(20_000))).toHaveLength(1)
   })
 
   test.each(['url', 'uri', 'uri-reference', 'uri-template', 'email', 'hostname', 'json-pointer', 'duration'])(

@@ -3,6 +3,7 @@ import type { JsonValue } from '../../json/lossless.ts'
 import { describeThrown, JsonSchemaError } from '../errors.ts'
 import type { JsonSchemaNode } from '../schema/subset.ts'
 import { ARGUMENTS_ROOT, violationAt } from '../schema/wording.ts'
+import { Allowance } from './allowance.ts'
 import { knownFormats } from './formats.ts'
 import { identityOf } from './identity.ts'
 import { library } from './libraries.ts'
@@ -19,27 +20,23 @@ const OPTIONS: Options = {
   messages: false,
 }
 
-/** How long the branches of a recursive schema may go over the same values again, which can take exponential time. */
-const REVISIT_BUDGET_MS = 250
-
 /** What the keywords below remember during one validation. */
-class Run {
+class Run extends Allowance {
   private identities: Map<object, string> | undefined
   private visits: Map<object, number> | undefined
-  private deadline: number | undefined
 
   identity(value: JsonValue): string {
-    return identityOf(value, (this.identities ??= new Map()))
+    return identityOf(value, (this.identities ??= new Map()), this)
   }
 
+  /** The branches of a recursive schema may go over the same values again, which can take exponential time. */
   visit(value: JsonValue, freeVisits: number): true {
     if (typeof value !== 'object' || value === null) return true
     this.visits ??= new Map()
     const visits = (this.visits.get(value) ?? 0) + 1
     this.visits.set(value, visits)
-    if (visits <= freeVisits) return true
-    this.deadline ??= performance.now() + REVISIT_BUDGET_MS
-    if (performance.now() > this.deadline) throw new RangeError('out of time')
+    // What lies below the value is checked again too, however much that is.
+    if (visits > freeVisits) this.spend(Number.POSITIVE_INFINITY)
     return true
   }
 }
@@ -49,7 +46,7 @@ type Check = (this: Run, value: JsonValue) => boolean
 function among(choices: JsonValue[]): Check {
   const scalars = new Set(choices)
   const containers = new Set(
-    choices.filter((choice) => choice instanceof Object).map((choice) => new Run().identity(choice)),
+    choices.filter((choice) => choice instanceof Object).map((choice) => identityOf(choice, new Map())),
   )
   return function (value) {
     if (typeof value !== 'object' || value === null) return scalars.has(value)
@@ -110,8 +107,13 @@ function forgetMisses(contains: CodeKeywordDefinition): void {
   }
 }
 
-function createAjv({ dialect, patterns, refCount }: PreparedSchema): Ajv {
-  const regExp = Object.assign((source: string) => patterns.get(source)!, { code: 'linearPattern' })
+function createAjv({ dialect, patterns, refCount }: PreparedSchema, currentRun: () => Run): Ajv {
+  const patternOf = (source: string) => {
+    const matches = patterns.get(source)!
+    // Ajv tells patterns apart by their string form.
+    return { test: (text: string) => matches(text, currentRun()), toString: () => source }
+  }
+  const regExp = Object.assign(patternOf, { code: 'linearPattern' })
   const options: Options = {
     ...OPTIONS,
     // The unrolled form of `required` lets a property with an empty name be missing.
@@ -133,15 +135,16 @@ function createAjv({ dialect, patterns, refCount }: PreparedSchema): Ajv {
 /** A validator of arguments, which reports the first fault it meets. */
 export function compileFullSchema(prepared: PreparedSchema): (value: JsonValue) => string[] | undefined {
   let validate: { call(run: Run, value: JsonValue): unknown; errors?: ErrorObject[] | null }
+  let run: Run | undefined
   try {
-    validate = createAjv(prepared).compile(prepared.schema)
+    validate = createAjv(prepared, () => run!).compile(prepared.schema)
   } catch (error) {
     throw new JsonSchemaError([`schema cannot be compiled: ${describeThrown(error).message}`])
   }
   return (value) => {
     try {
       // The last error is the outermost; any before it come from the branches of a union.
-      return validate.call(new Run(), value) ? undefined : [wordError(validate.errors!.at(-1)!, value)]
+      return validate.call((run = new Run()), value) ? undefined : [wordError(validate.errors!.at(-1)!, value)]
     } catch (error) {
       if (!(error instanceof RangeError)) throw error
       return [
@@ -150,6 +153,7 @@ export function compileFullSchema(prepared: PreparedSchema): (value: JsonValue) 
     } finally {
       // Errors point into the value, which must not outlive its call.
       validate.errors = null
+      run = undefined
     }
   }
 }

@@ -1,9 +1,10 @@
+import type { Allowance } from './allowance.ts'
 import { library } from './libraries.ts'
 
-export interface LinearPattern {
-  test(text: string): boolean
-  toString(): string
-}
+export type LinearPattern = (text: string, allowance: Allowance) => boolean
+
+/** What a match costs before its first character. */
+const START_STEPS = 30
 
 /** Whether a valid pattern has a lookaround or a backreference. Escapes and classes are consumed whole. */
 function needsBacktracking(source: string): boolean {
@@ -27,7 +28,16 @@ export function linearPattern(source: string): LinearPattern {
     throw new Error('lookarounds and backreferences cannot be matched in linear time, so check this in the tool')
   }
   const { RE2JS } = library('re2js')
-  const compiled = RE2JS.compile(RE2JS.translateRegExp(parsed))
-  // Ajv tells patterns apart by their string form.
-  return { test: (text) => compiled.test(text), toString: () => source }
+  const compile = () => RE2JS.compile(RE2JS.translateRegExp(parsed))
+  let compiled = compile()
+  const states = compiled.programSize()
+  return (text, allowance) => {
+    try {
+      return allowance.limit(START_STEPS + text.length * states, () => compiled.test(text))
+    } catch (error) {
+      // A match that was cut off may have left its cache of states half written.
+      compiled = compile()
+      throw error
+    }
+  }
 }

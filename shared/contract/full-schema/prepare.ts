@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring'
 import type { JsonObject, JsonValue } from '../../json/lossless.ts'
 import { freezeDecoded } from '../../json/payload.ts'
 import { isPlainObject, setOwn } from '../../json/plain.ts'
@@ -24,6 +25,8 @@ export interface PreparedSchema {
 export const SAFE_NODE_COUNT = 300
 
 const MAX_SCHEMA_DEPTH = 256
+/** Stands for the address of a document with no `$id`. */
+const DOCUMENT = 'schema://document/'
 
 function pointerTo(parent: string, key: string): string {
   return `${parent}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`
@@ -32,29 +35,37 @@ function pointerTo(parent: string, key: string): string {
 class Preparation {
   readonly violations: string[] = []
   readonly patterns = new Map<string, LinearPattern>()
-  readonly refs: { target: string; path: string }[] = []
+  readonly refs: { target: string; path: string; pointer: string; base: string }[] = []
   /** The JSON pointer of every subschema, with those of the schemas it applies to the very same value. */
   readonly pointers = new Map<string, string[]>()
   /** The path of a keyword that only this dialect has. */
   readonly needs: Partial<Record<Dialect, string>> = {}
   /** A path at which each keyword is used. */
   readonly used = new Map<string, string>()
+  /** The pointer of each schema that an `$id` or an `$anchor` names, by its full address. */
+  private readonly named = new Map([[DOCUMENT, '#']])
+  /** The address that references start from, where the walk now is. */
+  private base = DOCUMENT
 
   schema(node: JsonValue, path: string, pointer: string): JsonValue {
     const inPlace: string[] = []
     this.pointers.set(pointer, inPlace)
     if (typeof node === 'boolean') return node
     if (!isPlainObject(node)) return this.report(path, 'must be a schema object or a boolean')
+    const outerBase = this.base
+    this.noteNames(node, pointer)
     const prepared: JsonObject = {}
     for (const [keyword, value] of Object.entries(node)) {
       if (isAnnotation(keyword)) continue
       const keywordPointer = pointerTo(pointer, keyword)
       setOwn(prepared, keyword, this.keyword(keyword, value, `${path}.${keyword}`, keywordPointer))
-      if (keyword === '$ref') inPlace.push(value as string)
-      else if (!IN_PLACE.includes(keyword)) continue
+      if (keyword === '$ref' && typeof value === 'string')
+        this.refs.push({ target: value, path: `${path}.$ref`, pointer, base: this.base })
+      if (!IN_PLACE.includes(keyword)) continue
       else if (nestingOf(keyword, value) === 'schema') inPlace.push(keywordPointer)
       else for (const key of Object.keys(value ?? {})) inPlace.push(pointerTo(keywordPointer, key))
     }
+    this.base = outerBase
     if ('nullable' in node && !('type' in node)) this.report(`${path}.nullable`, 'requires type')
     if (node.nullable === false) delete prepared.nullable
     if ('$ref' in node) prepared[REF_METER] = true
@@ -71,6 +82,23 @@ class Preparation {
     return prepared
   }
 
+  private noteNames({ $id, $anchor }: Record<string, unknown>, pointer: string): void {
+    const id = typeof $id === 'string' ? URL.parse($id, this.base)?.href.replace(/#$/, '') : undefined
+    if (id !== undefined) {
+      this.named.set(id, pointer)
+      this.base = id.split('#')[0]!
+    }
+    if (typeof $anchor === 'string') this.named.set(`${this.base}#${$anchor}`, pointer)
+  }
+
+  /** The pointer that a reference means, if it names a part of this document. */
+  resolve(target: string, base: string): string | undefined {
+    const address = URL.parse(target, base)?.href ?? ''
+    const [document = '', fragment = ''] = address.split('#')
+    const start = this.named.get(document)
+    return this.named.get(address) ?? (start && start + unescape(fragment))
+  }
+
   private keyword(keyword: string, value: JsonValue, path: string, pointer: string): JsonValue {
     const nesting = nestingOf(keyword, value)
     this.used.set(keyword, path)
@@ -85,7 +113,6 @@ class Preparation {
     const complaint = keywordComplaint(keyword, value)
     if (complaint) return this.report(path, complaint)
     if (keyword === 'pattern') this.pattern(value as string, path)
-    if (keyword === '$ref') this.refs.push({ target: value as string, path })
     return value
   }
 
@@ -150,11 +177,13 @@ export function prepareSchema(raw: JsonObject): PreparedSchema {
     preparation.report(unevaluatedItems, 'cannot be enforced together with contains')
   const hasNames = used.has('$id') || used.has('$anchor')
   let needsTrial = hasNames || pointers.size > SAFE_NODE_COUNT
-  for (const { target, path } of refs) {
+  for (const { target, path, pointer, base } of refs) {
     if (hasNames || target.includes('%')) needsTrial = true
     else if (!pointers.has(target)) preparation.report(path, `names "${target}" which is not a schema in this document`)
-    else if (preparation.loops(target)) preparation.report(path, 'is circular')
+    const meant = preparation.resolve(target, base)
+    if (meant) pointers.get(pointer)!.push(meant)
   }
+  for (const { path, pointer } of refs) if (preparation.loops(pointer)) preparation.report(path, 'is circular')
   if (violations.length > 0) throw new JsonSchemaError(violations)
   return { schema, dialect, patterns, refCount: refs.length, needsTrial }
 }
