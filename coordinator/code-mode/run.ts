@@ -26,7 +26,7 @@ export async function runCode(
   if (!runtime) throw new Error('run_code needs the service "codeRuntime", which createCoordinator provides')
   const call = pipeline.live.withToken(exec.token)
   // A wrapper has answered for it meanwhile.
-  if (!call) throw exec.signal.reason
+  if (!call || call.stage === 'done') throw exec.signal.reason
   const subCalls = new SubCalls(pipeline, exec, maxParallelSubCalls)
   const functions = Object.fromEntries(
     registry

@@ -44,7 +44,7 @@ function refusalOf(call: Call, { limits, closing, registry }: Pipeline): ToolFai
   }
   if (call.scope.disposed) return failure('ABORTED_BEFORE_DISPATCH', `agent "${call.agent?.id}" has been disposed`)
   // A tool that is finishing may still need the calls it makes.
-  if (closing && !call.outer)
+  if (closing && (call.outer?.stage ?? 'done') === 'done')
     return failure('ABORTED_BEFORE_DISPATCH', 'the coordinator is closed, and takes no more calls')
   if (call.depth > limits.maxNesting) {
     return failure(

@@ -14,7 +14,8 @@ export interface LiveCallsOwner {
 /** The calls that have no result yet, oldest first, with a watchdog so that no listener can hang one. */
 export class LiveCalls {
   private readonly calls = new LinkedList<Call>()
-  private readonly byToken = new Map<symbol, Call>()
+  /** A token outlives its call: a nested call that comes late must not lose its agent, and with it its restrictions. */
+  private readonly byToken = new WeakMap<symbol, Call>()
   private readonly owner: LiveCallsOwner
   private readonly idleWaiters: (() => void)[] = []
   private watchdog: NodeJS.Timeout | undefined
@@ -38,14 +39,13 @@ export class LiveCalls {
 
   remove(call: Call): void {
     this.calls.remove(call)
-    if (call.token) this.byToken.delete(call.token)
     if (this.calls.size === 0 && this.idleWaiters.length > 0) this.becomeIdle()
   }
 
   tokenOf(call: Call): symbol {
     if (call.token) return call.token
     call.token = Symbol('tool execution')
-    if (call.stage !== 'done') this.byToken.set(call.token, call)
+    this.byToken.set(call.token, call)
     return call.token
   }
 

@@ -273,7 +273,10 @@ export class Pipeline implements LiveCallsOwner {
     }
     // Policy can take its time, and a restriction added meanwhile applies.
     const tool = this.registry.resolve(call.name, call.scope)
-    if (!tool) return done(call, thrown(call, new ToolNotFoundError(call.name)))
+    // One that was out of sight when policy decided has had no approval.
+    const isUnapproved =
+      !call.tool && call.decision !== 'approved' && this.registry.needsApproval(call.name, call.scope)
+    if (!tool || isUnapproved) return done(call, thrown(call, new ToolNotFoundError(call.name)))
     const invalid = tool === call.tool ? undefined : this.bind(call, tool)
     if (invalid) {
       call.tool = undefined
