@@ -8,6 +8,7 @@ import type { JobEvent } from '../jobs/types.ts'
 import { SetupError } from '../setup-error.ts'
 import { PoolMonitor } from '../telemetry/pool-monitor.ts'
 import { type FromPoolProcess, type PoolSpec, pulseMs, type ToPoolProcess } from './pool-spec.ts'
+import { countMemoryKills } from './proc.ts'
 import { endSpawned, kill } from './spawned.ts'
 
 /** What a process gets, beyond its own limits, to start or to exit by itself. */
@@ -34,6 +35,9 @@ export class PoolProcess {
   private readonly child: ChildProcess
   private readonly spec: PoolSpec
   private missedPulses = 0
+  /** As of its last pulse. */
+  private memoryKills = countMemoryKills()
+  private ranOutOfMemory = false
 
   constructor(spec: PoolSpec, events: PoolProcessEvents) {
     this.spec = spec
@@ -51,7 +55,12 @@ export class PoolProcess {
     })
     this.ended = new Promise<string>((resolve) => {
       this.child.on('error', (error) => resolve(`could not be started (${error.message})`))
-      this.child.on('exit', (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`))
+      this.child.on('exit', (code, signal) => {
+        // The kernel does not say whom it killed. A wrong guess only keeps an idempotent call from running again.
+        this.ranOutOfMemory = signal === 'SIGKILL' && !this.child.killed && countMemoryKills() > this.memoryKills
+        if (this.ranOutOfMemory) resolve('was killed, most likely for lack of memory')
+        else resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`)
+      })
     }).then(async (how) => {
       await endSpawned({ marker: `${this.id}.` })
       if (this.child.pid) kill(-this.child.pid)
@@ -74,7 +83,7 @@ export class PoolProcess {
         else if (message.type === 'failed') reject(new SetupError(message.message))
         else if (message.type === 'draining') events.draining()
         else if (message.type === 'job') events.job(message.event)
-        else if (message.type === 'pulse') this.missedPulses = 0
+        else if (message.type === 'pulse') this.takePulse()
       })
       void this.ended.then((how) =>
         reject(new SetupError(`the process of pool "${spec.pool.name}" ${how} while starting`)),
@@ -92,7 +101,7 @@ export class PoolProcess {
   }
 
   get crashed(): boolean {
-    return CRASH_SIGNALS.has(this.child.signalCode ?? '')
+    return this.ranOutOfMemory || CRASH_SIGNALS.has(this.child.signalCode ?? '')
   }
 
   send(message: ToPoolProcess): void {
@@ -116,6 +125,11 @@ export class PoolProcess {
 
   kill(): void {
     this.child.kill('SIGKILL')
+  }
+
+  private takePulse(): void {
+    this.missedPulses = 0
+    if (this.child.connected) this.memoryKills = countMemoryKills()
   }
 
   /** Counts turns of a timer, not time, so that a stall of this process or of the whole machine is not blamed on it. */

@@ -86,6 +86,11 @@ export async function visitYoungerProcesses(visit: (entry: ProcessEntry) => void
   }
 }
 
+/** How many processes the kernel has killed for lack of memory, in any container. Zero where it does not say. */
+export function countMemoryKills(): number {
+  return Number(/^oom_kill (\d+)$/m.exec(read('/proc/vmstat'))?.[1] ?? 0)
+}
+
 /** Children of dead threads. Nothing in Node can wait for them, so they keep their pids until this process exits. */
 export function countZombies(): number {
   return childrenOf(process.pid).length

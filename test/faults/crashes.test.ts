@@ -1,6 +1,8 @@
-import { rmSync } from 'node:fs'
-import { describe, expect, test } from 'vitest'
+import fs, { rmSync } from 'node:fs'
+import { syncBuiltinESMExports } from 'node:module'
+import { describe, expect, test, vi } from 'vitest'
 import { startBroker } from '../support/broker.ts'
+import { onCleanup } from '../support/cleanup.ts'
 import { begin, call, createRig, freeze, isRunning, numbered, until, workersOf } from './rig/rig.ts'
 
 describe('a tool that crashes', () => {
@@ -107,6 +109,31 @@ describe('a pool process', () => {
     for (const nth of [1, 2, 3]) process.kill((await rig.seen('start', 'a', nth)).pid, 'SIGKILL')
     expect(await doomed).toBe('WORKER_LOST')
     expect(rig.starts('a')).toBe(3)
+  })
+
+  test('that the kernel kills for lack of memory does not run an idempotent call again', async () => {
+    const rig = createRig()
+    const hog = (await rig.coordinator()).call('repeatable', { id: 'hog', steps: ['gate'] })
+    const { pid } = await rig.seen('start', 'hog')
+    // Stands in for the kernel's counter, since a real shortage would endanger the machine.
+    const { readFileSync } = fs
+    let kills = 2 ** 40
+    const counter = vi
+      .spyOn(fs, 'readFileSync')
+      .mockImplementation((path, options) =>
+        path === '/proc/vmstat' ? `oom_kill ${++kills}\n` : readFileSync(path, options),
+      )
+    syncBuiltinESMExports()
+    onCleanup(() => {
+      counter.mockRestore()
+      syncBuiltinESMExports()
+    })
+    process.kill(pid, 'SIGKILL')
+    expect((await hog).error).toMatchObject({
+      info: { code: 'WORKER_LOST' },
+      message: expect.stringContaining('lack of memory'),
+    })
+    expect(rig.starts('hog')).toBe(1)
   })
 
   test('that hangs is replaced', async () => {
