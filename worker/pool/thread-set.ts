@@ -123,7 +123,7 @@ export class ThreadSet {
   surplus(): PoolThread | undefined {
     const serving = this.count((thread) => thread.state === 'serving' && thread.pins === 0)
     if (serving <= Math.max(1, this.config.minThreads)) return undefined
-    const overLimit = serving > this.capacity(true)
+    const overLimit = serving > this.capacity()
     const unusedSince = performance.now() - (overLimit ? 1000 : IDLE_THREAD_MS)
     return this.all.findLast(
       (thread) => thread.isIdle && (overLimit || thread.agent === undefined) && thread.lastUsedAt < unusedSince,
