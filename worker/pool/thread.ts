@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks'
 import { setTimeout as delay } from 'node:timers/promises'
-import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads'
+import { MessageChannel, type MessagePort, receiveMessageOnPort, type Worker } from 'node:worker_threads'
 import type { Piscina } from 'piscina'
 import { LinkedList } from '../../shared/collections/linked-list.ts'
 import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
@@ -95,10 +95,7 @@ export class PoolThread {
     this.marker = settings.marker
     this.port = port1
     this.closed = new Promise((resolve) => port1.once('close', resolve))
-    port1.on('message', (message: FromThread) => {
-      if (typeof message !== 'string' && message.type === 'pong') this.pongs.shift()?.()
-      else events.message(this, message)
-    })
+    port1.on('message', (message: FromThread) => this.receive(message))
     const task: ThreadTask = { ...settings, port: port2, slots: slots.buffer, journal: this.journal.buffer }
     // A thread reports a wait that never ends by itself, and names the plugin. It cannot report a loop.
     const blockedMs = Math.min(task.startMs * 2 + START_ALLOWANCE_MS, MAX_TIMER_MS)
@@ -172,7 +169,11 @@ export class PoolThread {
 
   /** Takes the outcomes that the thread has not posted, as if it had. Any that it posts later are stale by then. */
   fetchJournal(): void {
-    for (const entry of this.journal.read()) this.events.message(this, { type: 'outcomes', ...entry })
+    const entries = this.journal.read()
+    if (entries.length === 0) return
+    // What those calls posted, such as their log lines, must not arrive after their outcomes.
+    for (let posted; (posted = receiveMessageOnPort(this.port)); ) this.receive(posted.message as FromThread)
+    for (const entry of entries) this.events.message(this, { type: 'outcomes', ...entry })
   }
 
   post(message: ToThread): void {
@@ -209,6 +210,11 @@ export class PoolThread {
     const checkedAt = (this.lastUsedAt = performance.now())
     const running = await findSpawned({ marker: callMarker(this.marker) })
     if (running.length === 0 && this.lastUsedAt === checkedAt) this.hasSpawned = false
+  }
+
+  private receive(message: FromThread): void {
+    if (typeof message !== 'string' && message.type === 'pong') this.pongs.shift()?.()
+    else this.events.message(this, message)
   }
 
   /** A thread inside `execSync` dies only when its child does. The port closes after its last message. */
