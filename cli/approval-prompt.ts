@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline'
 import type { Agent, ApprovalAnswer, ApprovalQuestion, Fleet } from '../coordinator/index.ts'
-import { describeApproval, quoted } from '../shared/approval-text.ts'
+import { describeApproval, quoted } from '../shared/text/approval.ts'
 import { localUser } from '../shared/local-user.ts'
 import { note } from './output.ts'
 

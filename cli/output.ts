@@ -1,5 +1,5 @@
 import { inspect } from 'node:util'
-import { printable } from '../shared/printable.ts'
+import { printable } from '../shared/text/printable.ts'
 import { SetupError } from '../shared/setup-error.ts'
 import { EXIT } from './run.ts'
 

@@ -1,6 +1,6 @@
 import type { ToolProgress } from '../shared/contract/types.ts'
 import { CLEAR_LINE } from '../shared/log.ts'
-import { printable } from '../shared/printable.ts'
+import { printable } from '../shared/text/printable.ts'
 import { note } from './output.ts'
 
 const BAR_WIDTH = 20

@@ -1,5 +1,5 @@
 import stringWidth from 'string-width'
-import { printable } from '../shared/printable.ts'
+import { printable } from '../shared/text/printable.ts'
 import { print } from './output.ts'
 
 export type Cell = string | number | undefined

@@ -1,5 +1,5 @@
-import type { PayloadLimits } from './json/payload.ts'
-import type { ToolFailure } from './contract/types.ts'
+import type { PayloadLimits, PayloadRefusal } from './json/payload.ts'
+import type { ToolExecutionFailure, ToolFailure } from './contract/types.ts'
 
 /** Every code that toolfleet itself gives, with the error's name and whether the tool's body ran. */
 export const FAILURE_CODES = {
@@ -41,8 +41,6 @@ export const timedOut = (timeoutMs: number): ToolFailure =>
 export const workerLost = (reason: string): ToolFailure =>
   failure('WORKER_LOST', `the outcome of the tool call is unknown: ${reason}`)
 
-export type PayloadRefusal = 'lossy' | 'too-large' | 'too-deep'
-
 export function describeExcess(refusal: 'too-large' | 'too-deep', limits: PayloadLimits): string {
   return refusal === 'too-large'
     ? `larger than limits.maxPayloadBytes (${limits.maxPayloadBytes} bytes); pass large data by reference, such as a path`
@@ -53,4 +51,11 @@ export function refusedArguments(refusal: PayloadRefusal, limits: PayloadLimits)
   return refusal === 'lossy'
     ? { message: 'tool execution arguments must be losslessly JSON-serializable' }
     : failure('ARGS_TOO_LARGE', `the arguments are ${describeExcess(refusal, limits)}`)
+}
+
+/** A frozen result that says nothing but the failure. */
+export function failedResult(error: ToolFailure): ToolExecutionFailure {
+  if (error.info) Object.freeze(error.info)
+  const content = Object.freeze([Object.freeze({ type: 'text', text: `Error: ${error.message}` })])
+  return Object.freeze({ isError: true, error: Object.freeze(error), content }) as ToolExecutionFailure
 }

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import { isatty } from 'node:tty'
 import type { Logger } from 'pino'
-import { printable } from './printable.ts'
+import { printable } from './text/printable.ts'
 
 const require = createRequire(import.meta.url)
 

@@ -1,5 +1,5 @@
 import type { ApprovalList, Operator, PendingApproval } from '../../coordinator/index.ts'
-import { describeApproval, quoted } from '../../shared/approval-text.ts'
+import { describeApproval, quoted } from '../../shared/text/approval.ts'
 import { SetupError } from '../../shared/setup-error.ts'
 import { type OperatorOptions, report, withOperator } from '../operator/with-operator.ts'
 import { note, print } from '../output.ts'

@@ -1,5 +1,5 @@
 import type { ContentBlock, ToolExecutionResult } from '../../shared/contract/types.ts'
-import { didYouMean } from '../../shared/did-you-mean.ts'
+import { didYouMean } from '../../shared/text/did-you-mean.ts'
 import { log } from '../../shared/log.ts'
 import { askAtTerminal } from '../approval-prompt.ts'
 import { localUser } from '../../shared/local-user.ts'

@@ -1,5 +1,5 @@
 import type { JobAccess, JobSummary } from '../../coordinator/index.ts'
-import { printable } from '../../shared/printable.ts'
+import { printable } from '../../shared/text/printable.ts'
 import { SetupError } from '../../shared/setup-error.ts'
 import { type OperatorOptions, withOperator } from '../operator/with-operator.ts'
 import { note, print, printJson } from '../output.ts'

@@ -1,6 +1,6 @@
 import type { ToolFailure } from '../../shared/contract/types.ts'
 import { failure } from '../../shared/failures.ts'
-import { toolNameOf } from '../../shared/wire/contract-name.ts'
+import { toolNameOf } from '../../shared/wire/messages.ts'
 import { decodeFrame, encodeFrame, type Frame } from '../../shared/wire/frames.ts'
 import { EVERYONE, type Link, type LinkListener } from '../../shared/wire/link.ts'
 import { WireError } from '../../shared/wire/shape.ts'

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks'
+import { MIB } from '../../shared/config/limits.ts'
 import type { ToolExecutionResult } from '../../shared/contract/types.ts'
 import type { Fleet } from '../fleet.ts'
 import type { Call } from '../pipeline/call.ts'
@@ -8,7 +9,6 @@ import { type Second, Tally } from './live/tally.ts'
 import { keepLogs } from './log-book.ts'
 import { Ring } from './ring.ts'
 
-const MIB = 1024 * 1024
 const SECONDS_KEPT = 300
 /** A console lets go whenever its tab is hidden, and should find its calls still there on coming back. */
 const LINGER_MS = 600_000

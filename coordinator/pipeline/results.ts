@@ -7,12 +7,11 @@ import type {
   ToolFailure,
   UserMessage,
 } from '../../shared/contract/types.ts'
-import { failedResult } from '../../shared/failed-result.ts'
-import { aborted, abortedBeforeDispatch, failure } from '../../shared/failures.ts'
+import { aborted, abortedBeforeDispatch, failedResult, failure } from '../../shared/failures.ts'
 import { deepFreeze, snapshotJsonValue } from '../../shared/json/lossless.ts'
 import { type PayloadLimits, takePayload } from '../../shared/json/payload.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
-import { takeOutput } from '../../shared/tool-output.ts'
+import { takeOutput } from '../../shared/contract/outcome.ts'
 import type { RegisteredTool } from '../tools/registered-tool.ts'
 import type { Call } from './call.ts'
 

@@ -12,8 +12,7 @@ import type {
   ToolRestriction,
   ToolSchema,
 } from '../../shared/contract/types.ts'
-import { failedResult } from '../../shared/failed-result.ts'
-import { failure } from '../../shared/failures.ts'
+import { failedResult, failure } from '../../shared/failures.ts'
 import { snapshotJsonValue } from '../../shared/json/lossless.ts'
 import { checkDefinition } from '../../shared/plugins/definition.ts'
 import { isLoading } from '../../shared/plugins/mount.ts'

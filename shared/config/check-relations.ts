@@ -1,4 +1,4 @@
-import { didYouMean } from '../did-you-mean.ts'
+import { didYouMean } from '../text/did-you-mean.ts'
 import { DEFAULT_POOL } from './limits.ts'
 import { type ConfigSource, type KeyPath, keyError } from './source.ts'
 import type { FleetConfig } from './types.ts'

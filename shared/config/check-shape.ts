@@ -1,5 +1,5 @@
 import type { ErrorObject } from 'ajv'
-import { didYouMean, listKnown, nearest } from '../did-you-mean.ts'
+import { didYouMean, listKnown, nearest } from '../text/did-you-mean.ts'
 import type { SetupError } from '../setup-error.ts'
 import type { Draft, Template } from './draft.ts'
 import { CONFIG_SCHEMA, childSchema, type JsonType, PATTERNS, type Schema, typesOf } from './schema.ts'

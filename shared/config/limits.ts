@@ -1,6 +1,6 @@
 import type { CodeModeLimits, Limits } from './types.ts'
 
-const MIB = 1024 * 1024
+export const MIB = 1024 * 1024
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
   maxPayloadBytes: 32 * MIB,

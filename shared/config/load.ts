@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path'
-import { listKnown } from '../did-you-mean.ts'
+import { listKnown } from '../text/did-you-mean.ts'
 import { SetupError } from '../setup-error.ts'
 import { checkRelations } from './check-relations.ts'
 import { checkShape } from './check-shape.ts'

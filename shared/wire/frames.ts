@@ -13,7 +13,7 @@ import {
   WireError,
 } from './shape.ts'
 
-export const PROTOCOL_VERSION = 1
+const PROTOCOL_VERSION = 1
 
 const from: Check<string> = (value): value is string => text(value) && BOOT_ID.test(value)
 

@@ -75,3 +75,8 @@ const checkForCoordinator = shapeChecker(TO_COORDINATOR)
 export const decodeWorkerMessage = (encoded: Uint8Array): WorkerMessage => checkForWorker(unpack(encoded))
 export const decodeCoordinatorMessage = (encoded: Uint8Array): CoordinatorMessage =>
   checkForCoordinator(unpack(encoded))
+
+/** A contract is written `<tool name>@<digest>`. */
+export function toolNameOf(contract: string): string {
+  return contract.slice(0, contract.indexOf('@'))
+}

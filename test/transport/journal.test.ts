@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { Journal } from '../../dist/worker/journal.js'
+import { Journal } from '../../dist/worker/bridge/journal.js'
 import { PoolThread } from '../../dist/worker/pool/thread.js'
-import { Slots } from '../../dist/worker/slots.js'
+import { Slots } from '../../dist/worker/bridge/slots.js'
 import { onCleanup } from '../support/cleanup.ts'
 
 test('an outcome that is fetched from the journal comes after the log lines of its call', () => {

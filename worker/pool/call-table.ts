@@ -1,5 +1,5 @@
 import type { PoolCall } from '../sessions/executor.ts'
-import { SLOT_COUNT, Slots } from '../slots.ts'
+import { SLOT_COUNT, Slots } from '../bridge/slots.ts'
 import type { PoolThread } from './thread.ts'
 
 const MAX_TICKET = 2 ** 31 - 1

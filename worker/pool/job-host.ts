@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import type { JobEnding, JobEvent, JobStop } from '../../shared/jobs/types.ts'
 import { log } from '../../shared/log.ts'
-import type { JobRoom } from '../job-room.ts'
+import type { JobRoom } from '../bridge/job-room.ts'
 import type { PoolThread } from './thread.ts'
 
 /** How long a job whose processes were killed has to notice, and a thread to show that it still answers. */

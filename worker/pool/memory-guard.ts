@@ -1,9 +1,9 @@
 import type { Session } from 'node:inspector'
 import { createRequire } from 'node:module'
 import { performance } from 'node:perf_hooks'
-import { MEMORY_PROBE } from '../thread-protocol.ts'
+import { MIB } from '../../shared/config/limits.ts'
+import { MEMORY_PROBE } from '../bridge/messages.ts'
 
-const MIB = 1024 * 1024
 /** Garbage and the young generation, which a thread has on top of what it keeps. */
 const SLACK_MB = 128
 /** V8 collects garbage by halfway from what is live to its own limit, so garbage alone cannot use up the slack. */

@@ -3,7 +3,7 @@ import { JobWriter } from '../../shared/jobs/writer.ts'
 import type { Broker } from '../../shared/nats/broker.ts'
 import { NatsJobSink } from '../../shared/nats/job-sink.ts'
 import type { FromPoolProcess, PoolSpec } from '../../shared/process/pool-spec.ts'
-import type { JobRoom } from '../job-room.ts'
+import type { JobRoom } from '../bridge/job-room.ts'
 import { JobHost, type JobThreads } from './job-host.ts'
 
 /** What ending a job's thread may take, beyond `graceMs`. */

@@ -7,7 +7,7 @@ import { log } from '../../shared/log.ts'
 import type { SourceSnapshot } from '../../shared/plugins/sources.ts'
 import { Backoff } from '../../shared/process/backoff.ts'
 import type { PoolSpec } from '../../shared/process/pool-spec.ts'
-import type { Slots } from '../slots.ts'
+import type { Slots } from '../bridge/slots.ts'
 import { memoryBudgetBytes, V8_HEADROOM_MB } from './memory-guard.ts'
 import { PoolThread, type ThreadEvents } from './thread.ts'
 

@@ -7,10 +7,10 @@ import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import { overdue } from '../../shared/plugins/deadline.ts'
 import { childrenOf } from '../../shared/process/proc.ts'
 import { callMarker, endSpawned, findSpawned, jobMarker, unmarkedChildren } from '../../shared/process/spawned.ts'
-import { Journal } from '../journal.ts'
+import { Journal } from '../bridge/journal.ts'
 import type { PoolCall } from '../sessions/executor.ts'
-import type { Slots } from '../slots.ts'
-import type { FromThread, RunMessage, ThreadTask, ToThread } from '../thread-protocol.ts'
+import type { Slots } from '../bridge/slots.ts'
+import type { FromThread, RunMessage, ThreadTask, ToThread } from '../bridge/messages.ts'
 
 /** How long a terminated thread may take to die before it counts as stuck in native code. */
 const DEATH_WAIT_MS = 2000

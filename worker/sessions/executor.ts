@@ -1,6 +1,6 @@
 import type { Linked } from '../../shared/collections/linked-list.ts'
 import type { MessageOf } from '../../shared/wire/messages.ts'
-import type { StopReason } from '../slots.ts'
+import type { StopReason } from '../bridge/slots.ts'
 import type { Session } from './session.ts'
 
 /** One call, from its arrival at a worker until its session has been told how it ended. */

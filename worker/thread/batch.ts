@@ -8,7 +8,7 @@ import { freezeDecoded } from '../../shared/json/payload.ts'
 import { describeAgent } from '../../shared/plugins/agent.ts'
 import { CALL_ITEMS, type CallExtras, decodeBody, type WireAgent } from '../../shared/wire/bodies.ts'
 import { WireError } from '../../shared/wire/shape.ts'
-import type { RunMessage } from '../thread-protocol.ts'
+import type { RunMessage } from '../bridge/messages.ts'
 
 class InvalidCwdError extends HarnessError {}
 

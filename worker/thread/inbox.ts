@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks'
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
-import type { ToThread } from '../thread-protocol.ts'
+import type { ToThread } from '../bridge/messages.ts'
 
 const FIRST_NAP_MS = 0.1
 const LONGEST_NAP_MS = 5

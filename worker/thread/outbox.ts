@@ -1,7 +1,7 @@
 import type { MessagePort } from 'node:worker_threads'
 import { BODY_BYTES, BODY_ENTRIES, encodeBody } from '../../shared/wire/bodies.ts'
-import type { Journal } from '../journal.ts'
-import type { FromThread } from '../thread-protocol.ts'
+import type { Journal } from '../bridge/journal.ts'
+import type { FromThread } from '../bridge/messages.ts'
 
 /** An outcome as it goes into a body. */
 export interface Outcome {

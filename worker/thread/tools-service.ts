@@ -8,8 +8,7 @@ import type {
   ToolExecutionResult,
   ToolSchema,
 } from '../../shared/contract/types.ts'
-import { failedResult } from '../../shared/failed-result.ts'
-import { refusedArguments } from '../../shared/failures.ts'
+import { failedResult, refusedArguments } from '../../shared/failures.ts'
 import { deepFreeze } from '../../shared/json/lossless.ts'
 import { takePayload } from '../../shared/json/payload.ts'
 import { checkDefinition, contractOf } from '../../shared/plugins/definition.ts'

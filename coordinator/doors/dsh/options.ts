@@ -1,4 +1,4 @@
-import { didYouMean } from '../../../shared/did-you-mean.ts'
+import { didYouMean } from '../../../shared/text/did-you-mean.ts'
 import { SetupError } from '../../../shared/setup-error.ts'
 
 export interface DshOptions {

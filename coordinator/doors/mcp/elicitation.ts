@@ -11,7 +11,7 @@ import {
   type Server,
   type ServerContext,
 } from '@modelcontextprotocol/server'
-import { describeApproval } from '../../../shared/approval-text.ts'
+import { describeApproval } from '../../../shared/text/approval.ts'
 import { MAX_TIMER_MS } from '../../../shared/config/limits.ts'
 import type { ToolExecutionResult } from '../../../shared/contract/types.ts'
 import type { Agent } from '../../agents/agent.ts'

@@ -4,7 +4,7 @@ import type { Call } from '../../pipeline/call.ts'
 import type { Outcome, Stage } from '../types.ts'
 
 /** Arguments or a result past this size are neither kept nor shown. */
-export const MAX_PART_BYTES = 256 * 1024
+const MAX_PART_BYTES = 256 * 1024
 /** A call that takes this long is kept in preference to others. */
 const SLOW_MS = 1000
 const BYTES_PER_VALUE = 16

@@ -4,7 +4,7 @@ import { Broker } from '../../../shared/nats/broker.ts'
 import { OperationsBus } from '../../../shared/nats/operations.ts'
 import { callRoll, type WorkerReport } from '../../../shared/nats/roll-call.ts'
 import { type Direction, poolSubject } from '../../../shared/nats/subjects.ts'
-import { toolNameOf } from '../../../shared/wire/contract-name.ts'
+import { toolNameOf } from '../../../shared/wire/messages.ts'
 import { counted, type Finding } from './finding.ts'
 import type { Contracts } from './tools.ts'
 

@@ -1,7 +1,7 @@
 import { loadConfig } from '../../../shared/config/load.ts'
 import type { Config } from '../../../shared/config/types.ts'
 import { RUN_CODE_NAME } from '../../../shared/contract/errors.ts'
-import { didYouMean } from '../../../shared/did-you-mean.ts'
+import { didYouMean } from '../../../shared/text/did-you-mean.ts'
 import { contractOf } from '../../../shared/plugins/definition.ts'
 import { visibleTools } from '../../doors/turns/catalog.ts'
 import { type ConfigSource, createCoordinator } from '../../fleet.ts'

@@ -1,7 +1,7 @@
-import { describeThrown, HarnessError, ToolOutputError } from './contract/errors.ts'
-import type { ToolFailure } from './contract/types.ts'
-import { aborted, describeExcess } from './failures.ts'
-import { type Payload, type PayloadLimits, takePayload } from './json/payload.ts'
+import { describeThrown, HarnessError, ToolOutputError } from './errors.ts'
+import type { ToolFailure } from './types.ts'
+import { aborted, describeExcess } from '../failures.ts'
+import { type Payload, type PayloadLimits, takePayload } from '../json/payload.ts'
 
 class LimitError extends HarnessError {}
 

@@ -1,4 +1,4 @@
-import type { JsonValue, ToolCallView } from './contract/types.ts'
+import type { JsonValue, ToolCallView } from '../contract/types.ts'
 
 export interface ApprovalFacts {
   agent: string

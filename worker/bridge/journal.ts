@@ -1,4 +1,4 @@
-import { OUTCOME_ROW } from './thread-protocol.ts'
+import { OUTCOME_ROW } from './messages.ts'
 
 const CAPACITY_BYTES = 128 * 1024
 const CELL = Int32Array.BYTES_PER_ELEMENT

@@ -1,4 +1,0 @@
-/** A contract is written `<tool name>@<digest>`. */
-export function toolNameOf(contract: string): string {
-  return contract.slice(0, contract.indexOf('@'))
-}
