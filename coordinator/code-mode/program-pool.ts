@@ -53,6 +53,13 @@ export class ProgramPool {
       const message = `the program is longer than ${MAX_PROGRAM_LENGTH} characters; have a tool read large data`
       return { logs: [], error: { kind: 'exception', message } }
     }
+    // It would parse, as a call of an empty template, and fail with an error that names no cause.
+    if (program.trimStart().startsWith('```')) {
+      return {
+        logs: [],
+        error: { kind: 'exception', message: 'send the program alone, with no Markdown fence around it' },
+      }
+    }
     await (this.starting ??= this.start())
     const { codeMode, limits, tools } = this.fleet.config
     const request: ProgramRequest = {

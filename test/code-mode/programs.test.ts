@@ -49,6 +49,7 @@ describe('a program', () => {
 
   test.each([
     ['\nconst = 1', /\(exception\): Unexpected token \(2:/],
+    ['```ts\nreturn 1\n```', /no Markdown fence/],
     ['await tools.ehco({})', /tools\.ehco does not exist/],
     ['await tools.run_code({})', /tools\.run_code does not exist/],
     ['await tools.fail({})', /\(exception\): ToolCallError: it went wrong/],

@@ -41,7 +41,9 @@ describe('model turns', () => {
       { role: 'user', content: [{ type: 'tool_result', tool_use_id: '1', content: '3' }] },
     ])
     expect((await turn('openai', [toolCall('1', 'absent')])).messages[0].content).toContain('unknown tool')
-    expect((await turn('openai', { role: 'assistant', content: 'Done.' })).messages).toEqual([])
+    for (const said of ['Done.', [{ type: 'text', text: 'Done.' }]]) {
+      expect((await turn('openai', { role: 'assistant', content: said })).messages).toEqual([])
+    }
   })
 
   test.each([

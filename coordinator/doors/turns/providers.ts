@@ -33,16 +33,18 @@ export interface RequestedCall {
   arguments: unknown
 }
 
-export interface AnsweredCall {
-  id: string
-  result: ToolExecutionResult
+/** The answer to one call. */
+export interface TurnAnswer {
+  openai: Extract<TurnMessage['openai'], { role: 'tool' }>
+  anthropic: ResultPart
 }
 
 interface Provider<F extends TurnFormat> {
   /** Throws for input that is not in this format. */
   read(turn: readonly TurnInput[F][]): RequestedCall[]
+  answer(id: string, result: ToolExecutionResult, maxBytes: number): TurnAnswer[F]
   /** `contexts` follow all the results, because a provider allows nothing between those. */
-  write(answers: AnsweredCall[], contexts: UserMessage[], maxBytes: number): TurnMessage[F][]
+  write(answers: TurnAnswer[F][], contexts: UserMessage[], maxBytes: number): TurnMessage[F][]
 }
 
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const
@@ -58,12 +60,13 @@ export const PROVIDERS: { [F in TurnFormat]: Provider<F> } = {
           `tool call ${index} is not {id, function: {name, arguments}}; for Anthropic's blocks, give the format "anthropic"`,
         )
       }),
+    answer: (id, result, maxBytes) => ({
+      role: 'tool',
+      tool_call_id: id,
+      content: modelText(result.content, maxBytes),
+    }),
     write: (answers, contexts, maxBytes) => [
-      ...answers.map(({ id, result }) => ({
-        role: 'tool' as const,
-        tool_call_id: id,
-        content: modelText(result.content, maxBytes),
-      })),
+      ...answers,
       ...contexts.map(({ content }) => ({ role: 'user' as const, content: modelText(content, maxBytes) })),
     ],
   },
@@ -77,9 +80,9 @@ export const PROVIDERS: { [F in TurnFormat]: Provider<F> } = {
           `content block ${index} is not {type: "tool_use", id, name, input}; for OpenAI's tool calls, give the format "openai"`,
         )
       }),
+    answer: resultPart,
     write(answers, contexts, maxBytes) {
-      const results = answers.map((answer) => resultPart(answer, maxBytes))
-      const content = [...results, ...contexts.flatMap((context) => partsOf(context.content, maxBytes))]
+      const content = [...answers, ...contexts.flatMap((context) => partsOf(context.content, maxBytes))]
       return content.length > 0 ? [{ role: 'user', content }] : []
     },
   },
@@ -105,7 +108,7 @@ function partsOf(content: readonly ContentBlock[], maxBytes: number): (TextPart 
     : [{ type: 'text', text: modelText(rest, maxBytes) }, ...images]
 }
 
-function resultPart({ id, result }: AnsweredCall, maxBytes: number): ResultPart {
+function resultPart(id: string, result: ToolExecutionResult, maxBytes: number): ResultPart {
   const parts = partsOf(result.content, maxBytes)
   const content = parts.length === 1 && parts[0]!.type === 'text' ? parts[0]!.text : parts
   return { type: 'tool_result', tool_use_id: id, content, ...(result.isError && { is_error: true }) }

@@ -3,14 +3,7 @@ import type { Fleet } from '../../fleet.ts'
 import type { CallOptions } from '../../pipeline/call.ts'
 import { scopeFor } from './catalog.ts'
 import { readModelCall, runModelCall } from './model-call.ts'
-import {
-  type AnsweredCall,
-  PROVIDERS,
-  type RequestedCall,
-  type TurnFormat,
-  type TurnInput,
-  type TurnMessage,
-} from './providers.ts'
+import { PROVIDERS, type RequestedCall, type TurnFormat, type TurnInput, type TurnMessage } from './providers.ts'
 import { checkFormat } from './tool-lists.ts'
 
 /** Which call of the turn a callback is about. */
@@ -47,11 +40,18 @@ export async function answerTurn<F extends TurnFormat>(
   format: F,
   options: TurnOptions,
 ): Promise<TurnMessage[F][]> {
-  const answers = await runCalls(fleet, calls, options)
-  const contexts = answers.flatMap(({ result }) => result.additionalContexts ?? [])
+  const provider = PROVIDERS[format]
+  const { maxContentBytes } = fleet.pipeline.limits
+  // Each is cut as it arrives: a turn's whole results could together fill the memory.
+  const answered = await runCalls(fleet, calls, options, (id, result) => ({
+    answer: provider.answer(id, result, maxContentBytes),
+    contexts: result.additionalContexts ?? [],
+  }))
+  const answers = answered.map(({ answer }) => answer)
+  const contexts = answered.flatMap((one) => one.contexts)
   // The answer to a cancelled turn may never be read.
   const notices = options.signal?.aborted ? undefined : fleet.jobNotices?.take(options.agent)
-  return PROVIDERS[format].write(answers, [...contexts, ...(notices ?? [])], fleet.pipeline.limits.maxContentBytes)
+  return provider.write(answers, [...contexts, ...(notices ?? [])], maxContentBytes)
 }
 
 /** Throws a `TypeError` for a turn that is not in the format. */
@@ -62,10 +62,15 @@ export function readTurn<F extends TurnFormat>(turn: unknown, format: F): Reques
   throw new TypeError("a turn is an array: an OpenAI message's tool_calls, or an Anthropic message's content")
 }
 
-async function runCalls(fleet: Fleet, calls: RequestedCall[], options: TurnOptions): Promise<AnsweredCall[]> {
+async function runCalls<Answer>(
+  fleet: Fleet,
+  calls: RequestedCall[],
+  options: TurnOptions,
+  word: (id: string, result: ToolExecutionResult) => Answer,
+): Promise<Answer[]> {
   const { format: _format, onProgress, onResult, ...common } = options
   const scope = scopeFor(fleet, common.agent)
-  const answers: Promise<AnsweredCall>[] = []
+  const answers: Promise<Answer>[] = []
   let settled = 0
   const barrier = () => Promise.all(answers.slice(settled, (settled = answers.length)))
 
@@ -88,7 +93,7 @@ async function runCalls(fleet: Fleet, calls: RequestedCall[], options: TurnOptio
         } catch (error) {
           fleet.ctx.logger.warn('%s', `onResult failed for tool "${name}" (${id}): ${String(error)}`)
         }
-        return { id, result }
+        return word(id, result)
       }),
     )
     if (!overlaps) await barrier()

@@ -18,7 +18,8 @@ const PARAMS = {
 function readCalls(body: unknown, format: TurnFormat): RequestedCall[] {
   const message = body as { role?: unknown; tool_calls?: unknown; content?: unknown } | null
   // Either field may be in a message of either format, and reading it says so if the format is wrong.
-  const ofMessage = message?.tool_calls ?? (Array.isArray(message?.content) ? message.content : undefined)
+  const blocks = Array.isArray(message?.content) ? (message.content as ({ type?: unknown } | null)[]) : undefined
+  const ofMessage = message?.tool_calls ?? blocks?.filter((block) => format !== 'openai' || block?.type !== 'text')
   try {
     return readTurn(ofMessage ?? (message?.role === 'assistant' ? [] : body), format)
   } catch (error) {
