@@ -1,17 +1,16 @@
 import { connectOperator, createCoordinator } from 'toolfleet'
 import { beforeAll, expect, test, vi } from 'vitest'
-import { log } from '../../dist/shared/log.js'
 import { startStrictBroker } from '../operations/brokers.ts'
 import { onCleanup } from '../support/cleanup.ts'
+import { captureLog } from '../support/log.ts'
 import { createProject } from '../support/project.ts'
 import { APPROVAL_PROJECT } from './fixtures.ts'
 
 let as
-let warn
+let logged
 beforeAll(async () => {
   as = await startStrictBroker()
-  warn = vi.spyOn(log(), 'warn').mockImplementation(() => {})
-  onCleanup(() => warn.mockRestore())
+  logged = captureLog()
 })
 
 async function start(user, limits = {}) {
@@ -29,8 +28,8 @@ test('a program on NATS says at once what its call waits for, and operators see 
   const { callerAs } = await start('coordinator')
   const onProgress = vi.fn()
   const calling = callerAs({ id: 'ann', secrets: { key: 'hunter2-key' } })('prod?key=hunter2-key', { onProgress })
-  const [fields, line] = warn.mock.lastCall
-  expect(fields.agent).toBe('ann')
+  const { agent, msg: line } = logged.at(-1)
+  expect(agent).toBe('ann')
   expect(line).toMatch(/^tool "deploy" waits for an operator, for up to 300 s: toolfleet approvals approve approval-/)
   expect(onProgress.mock.calls).toEqual([[{ message: `tool "deploy" waits for an operator's approval` }]])
 

@@ -1,6 +1,5 @@
-import { expect, test, vi } from 'vitest'
-import { log } from '../../dist/shared/log.js'
-import { onCleanup } from '../support/cleanup.ts'
+import { expect, test } from 'vitest'
+import { captureLog } from '../support/log.ts'
 import { startDsh } from './dsh-harness.ts'
 import { createToolProject, register, startFleet, startHttp, TOKENS } from './fixture.ts'
 import { connectMcp } from './mcp-clients.ts'
@@ -34,18 +33,17 @@ test('a policy that rewrites only content is warned of, once, at the doors where
     ctx.on('tools/post-execute', (exec, _result, next) => exec.name === 'echo' ? { kind: 'accept', content: [] } : next())
   }`
   const project = createToolProject({ http, coordinator: { plugins: ['./policy.js'] } }, { 'policy.js': policy })
-  const warn = vi.spyOn(log(), 'warn').mockImplementation(() => {})
-  onCleanup(() => warn.mockRestore())
+  const logged = captureLog()
   const server = await startHttp(project)
   await server.fleet.call('echo', {})
-  expect(warn).not.toHaveBeenCalled()
+  expect(logged).toEqual([])
 
   const dsh = await startDsh(project)
   await dsh.offload()
   for (const { call } of [await connectMcp('v2 client, 2026', { url: server.url, token: TOKENS.open }), dsh]) {
     for (const name of ['where', 'echo', 'echo']) await call(name, {})
   }
-  expect(warn.mock.calls).toEqual([
+  expect(logged.map(({ msg }) => [msg])).toEqual([
     [expect.stringMatching(/only the content of tool "echo", but MCP clients/)],
     [expect.stringMatching(/only the content of tool "echo", but DSH/)],
   ])
