@@ -21,6 +21,7 @@ import { LiveCalls, type LiveCallsOwner } from './live-calls.ts'
 import { LocalBody } from './local-body.ts'
 import {
   adopted,
+  afterRetries,
   cancelled,
   failed,
   reviewed,
@@ -255,7 +256,7 @@ export class Pipeline implements LiveCallsOwner {
       .within(() => wrap(wrappers, call.exec, body))
       .then((result) => {
         const answer = fromBodies.includes(result) ? result : adopted(result, (value) => this.revalue(call, value))
-        this.afterBody(call, answer)
+        this.afterBody(call, fromBodies.length > 1 ? afterRetries(call, answer) : answer)
       })
       .catch((error: unknown) => this.fail(call, error))
   }

@@ -7,7 +7,14 @@ import type {
   ToolFailure,
   UserMessage,
 } from '../../shared/contract/types.ts'
-import { aborted, abortedBeforeDispatch, failedResult, failure } from '../../shared/failures.ts'
+import {
+  aborted,
+  abortedBeforeDispatch,
+  failedResult,
+  failure,
+  type FailureCode,
+  workerLost,
+} from '../../shared/failures.ts'
 import { deepFreeze, snapshotJsonValue } from '../../shared/json/lossless.ts'
 import { type PayloadLimits, takePayload } from '../../shared/json/payload.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
@@ -64,6 +71,14 @@ export function cancelled(call: Call, replaced?: ToolExecutionResult): ToolExecu
 
 export function unlessCancelled(call: Call, result: ToolExecutionResult): ToolExecutionResult {
   return call.aborted && !result.isError ? cancelled(call, result) : result
+}
+
+const REFUSALS = new Set<unknown>(['NO_WORKER', 'QUEUE_FULL', 'QUEUE_TIMEOUT', 'RATE_LIMITED'] satisfies FailureCode[])
+
+/** A retry that was turned away must not tell the caller that the tool never ran, if an earlier try may have. */
+export function afterRetries(call: Call, result: ToolExecutionResult): ToolExecutionResult {
+  if (!call.bodyMayHaveRun || !result.isError || !REFUSALS.has(result.error.info?.code)) return result
+  return failed(call, workerLost(`it was tried, and another try was refused: ${result.error.message}`))
 }
 
 /** The result of a call that part of the policy cannot see. */

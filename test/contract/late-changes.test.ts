@@ -29,3 +29,10 @@ test('a tool that comes into sight after policy has decided does not skip its ap
   })
   expect(gist(await fleet.call('guarded', {}, { agent }))).toBe('UNKNOWN_TOOL')
 })
+
+test('a call whose retry is refused does not end with a code that says it never ran', async () => {
+  const { fleet } = await startFleet(FILES, { way: 'in process', config: { limits: { perAgent: { perMinute: 1 } } } })
+  fleet.ctx.on('tools/execute', async (_exec, next) => (await next()) && next())
+  const { error } = await fleet.call('guarded', {}, { agent: fleet.createAgent() })
+  expect(error).toMatchObject({ info: { code: 'WORKER_LOST' }, message: expect.stringContaining('perMinute') })
+})
