@@ -38,7 +38,7 @@ program
   .addOption(cwd)
   .option('--inline', 'run the tool in this process, for a debugger')
   .addOption(json)
-  .action(lazily(() => import('./commands/call.ts')))
+  .action(lazily(() => import('./commands/call.ts'), { startsPools: true }))
 
 program
   .command('tools')
@@ -48,7 +48,7 @@ program
     new Option('--format <name>', "a provider's JSON, or TypeScript").choices(['openai', 'anthropic', 'mcp', 'ts']),
   )
   .addOption(json)
-  .action(lazily(() => import('./commands/tools.ts')))
+  .action(lazily(() => import('./commands/tools.ts'), { startsPools: true }))
 
 program
   .command('mcp')

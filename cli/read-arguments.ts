@@ -1,10 +1,9 @@
-import { loadConfig } from '../shared/config/load.ts'
 import { describeRounding } from '../shared/json/text.ts'
 import { SetupError } from '../shared/setup-error.ts'
 
 /** A call's arguments: the JSON on the command line or, for `-`, on stdin. */
-export async function readArguments(json: string, configFile: string): Promise<unknown> {
-  const text = json === '-' ? await readStdin(configFile) : json
+export async function readArguments(json: string, maxPayloadBytes: number): Promise<unknown> {
+  const text = json === '-' ? await readStdin(maxPayloadBytes) : json
   let args: unknown
   try {
     args = JSON.parse(text)
@@ -18,8 +17,7 @@ export async function readArguments(json: string, configFile: string): Promise<u
   return args
 }
 
-async function readStdin(configFile: string): Promise<string> {
-  const { maxPayloadBytes } = (await loadConfig(configFile, 'coordinator')).limits
+async function readStdin(maxPayloadBytes: number): Promise<string> {
   const chunks: Buffer[] = []
   let size = 0
   for await (const chunk of process.stdin) {

@@ -1,4 +1,5 @@
 import type { Command, CommanderError } from 'commander'
+import type { Config } from '../shared/config/types.ts'
 
 export const EXIT = { ok: 0, failed: 1, usage: 2 } as const
 
@@ -6,6 +7,8 @@ export const EXIT = { ok: 0, failed: 1, usage: 2 } as const
 export interface GlobalOptions {
   config: string
   verbose?: boolean
+  /** What `config` holds, for a command whose pools have had a head start. */
+  loaded?: Config
 }
 
 interface CommandModule {
@@ -22,7 +25,7 @@ const TELEMETRY_ROLES = new Map<string, 'coordinator' | 'worker'>([
 ])
 
 /** A commander action that imports its command on demand. */
-export function lazily(load: () => Promise<CommandModule>) {
+export function lazily(load: () => Promise<CommandModule>, { startsPools = false } = {}) {
   return async function (this: Command): Promise<void> {
     const { Console } = await import('node:console')
     // Plugins load in this process too, and what they log must not mix with the data on stdout.
@@ -31,9 +34,10 @@ export function lazily(load: () => Promise<CommandModule>) {
     const wantsSdk = role && Object.keys(process.env).some((name) => name.startsWith('OTEL_'))
     const stopSdk = wantsSdk ? (await import('./telemetry/sdk.ts')).startSdk(role) : undefined
     try {
+      const options = this.optsWithGlobals<GlobalOptions>()
+      if (startsPools) options.loaded = await (await import('./head-start.ts')).headStart(options)
       const command = await load()
-      process.exitCode =
-        (await command.run(this.optsWithGlobals() as never, ...(this.processedArgs as never[]))) ?? EXIT.ok
+      process.exitCode = (await command.run(options as never, ...(this.processedArgs as never[]))) ?? EXIT.ok
     } finally {
       await stopSdk?.()
     }

@@ -11,10 +11,10 @@ export interface AgentOptions extends GlobalOptions {
 
 /** Starts a coordinator with one agent, for as long as `use` runs. */
 export async function withAgent<T>(
-  { config, agentId: id, scope, cwd, inline }: AgentOptions,
+  { config, loaded, agentId: id, scope, cwd, inline }: AgentOptions,
   use: (fleet: Fleet, agent: ReturnType<Fleet['createAgent']>) => T | Promise<T>,
 ): Promise<T> {
-  const fleet = await createCoordinator(config, { inline })
+  const fleet = await createCoordinator(loaded ?? config, { inline })
   try {
     return await use(fleet, fleet.createAgent({ id, scope, cwd: cwd === undefined ? undefined : resolve(cwd) }))
   } finally {

@@ -2,6 +2,7 @@
 // replaced by a bundle, and only those and their chunks are published. The other modules in dist/ are for tests.
 import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { build } from 'rolldown'
 import { writeLicenses } from './licenses.js'
 
@@ -13,10 +14,15 @@ const manifest = JSON.parse(readFileSync(new URL('../package.json', import.meta.
  */
 const CHUNKS = {
   package: ['shared/package.js'],
+  base: ['shared/config/load.js', 'api/tools.js'],
+  config: ['cli/head-start.js', 'coordinator/index.js'],
   tools: ['api/tools.js'],
   plugins: ['coordinator/index.js', 'worker/thread/main.js'],
   coordinator: ['coordinator/index.js'],
 }
+
+/** Its build for Node is CommonJS, of which nothing unused can be left out. */
+const YAML_AS_MODULES = fileURLToPath(new URL('browser/index.js', import.meta.resolve('yaml/package.json')))
 
 export async function bundle() {
   const poolProcess = manifest.imports['#pool-process']
@@ -27,18 +33,24 @@ export async function bundle() {
     .filter((file) => file.endsWith('.js') && file !== poolProcess)
   const groups = [{ name: chunkOf, debugName: 'by importer', includeDependenciesRecursively: false }]
   const inputs = [
-    ...(await replace(entries, { chunkFileNames: 'chunks/[name].js', codeSplitting: { groups } })),
-    ...(await replace([poolProcess], { chunkFileNames: 'chunks/pool/[name].js' })),
+    ...(await replace(
+      entries,
+      { chunkFileNames: 'chunks/[name].js', codeSplitting: { groups } },
+      { yaml: YAML_AS_MODULES },
+    )),
+    // It passes values on undecoded, so it has no use for the native string decoder, which is slow to load.
+    ...(await replace([poolProcess], { chunkFileNames: 'chunks/pool/[name].js' }, { msgpackr: 'msgpackr/unpack' })),
   ]
   writeLicenses('dist/chunks', inputs)
 }
 
 /** Resolves to the files that went in. A library goes in unless it is installed with the package. */
-async function replace(entries, output) {
+async function replace(entries, output, alias) {
   const installed = Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })
   const bundled = await build({
     input: Object.fromEntries(entries.map((file) => [file.slice('./dist/'.length, -'.js'.length), file])),
     platform: 'node',
+    resolve: { alias },
     external: installed.map((name) => new RegExp(`^${name}(/|$)`)),
     preserveEntrySignatures: 'allow-extension',
     // Names stay, for stack traces and because an error is named after its class.

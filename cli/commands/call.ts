@@ -12,7 +12,7 @@ import { noteLongWait } from '../wait-notice.ts'
 import { type AgentOptions, withAgent } from '../with-agent.ts'
 
 export async function run(options: AgentOptions & { json?: boolean }, name: string, json: string): Promise<number> {
-  const args = await readArguments(json, options.config)
+  const args = await readArguments(json, options.loaded!.limits.maxPayloadBytes)
   // The same agent each time, so that one command can read or kill the job that another started.
   return withAgent({ ...options, agentId: `cli:${localUser()}` }, async (fleet, agent) => {
     askAtTerminal(fleet, agent)

@@ -1,5 +1,4 @@
-import { type ChildProcess, fork } from 'node:child_process'
-import { createRequire } from 'node:module'
+import type { ChildProcess } from 'node:child_process'
 import { MAX_TIMER_MS } from '../config/limits.ts'
 import { newBootId } from '../ids.ts'
 import { overdue } from '../plugins/deadline.ts'
@@ -7,6 +6,7 @@ import type { SourceSnapshot } from '../plugins/sources.ts'
 import type { JobEvent } from '../jobs/types.ts'
 import { SetupError } from '../setup-error.ts'
 import { PoolMonitor } from '../telemetry/pool-monitor.ts'
+import { forkPoolProcess } from './fork.ts'
 import { type FromPoolProcess, type PoolSpec, pulseMs, type ToPoolProcess } from './pool-spec.ts'
 import { countMemoryKills } from './proc.ts'
 import { endSpawned, kill } from './spawned.ts'
@@ -43,16 +43,7 @@ export class PoolProcess {
     this.spec = spec
     const source = { pool: spec.pool.name, link: spec.nats ? 'nats' : 'ipc', workerId: this.id } as const
     const monitor = new PoolMonitor(source, () => this.send({ type: 'measure' }))
-    this.child = fork(createRequire(import.meta.url).resolve('#pool-process'), [spec.pool.name], {
-      cwd: spec.directory,
-      env: toolEnvironment(spec),
-      execArgv: [],
-      serialization: 'advanced',
-      // Its own process group: a terminal's Ctrl-C is for the parent, which decides between cancelling and draining.
-      detached: process.platform !== 'win32',
-      // What tools print must never mix with the parent's stdout, which may carry results or MCP.
-      stdio: ['ignore', 2, 2, 'ipc'],
-    })
+    this.child = forkPoolProcess(spec.pool, spec)
     this.ended = new Promise<string>((resolve) => {
       this.child.on('error', (error) => resolve(`could not be started (${error.message})`))
       this.child.on('exit', (code, signal) => {
@@ -139,11 +130,4 @@ export class PoolProcess {
     }, pulseMs(this.spec)).unref()
     void this.ended.then(() => clearInterval(timer))
   }
-}
-
-function toolEnvironment({ secretVariables, pool }: PoolSpec): NodeJS.ProcessEnv {
-  // With an operator's token, an agent's shell command could approve its own calls.
-  const withheld = new Set([...secretVariables, 'TOOLFLEET_TOKEN'])
-  const inherited = Object.entries(process.env).filter(([name]) => !withheld.has(name))
-  return { ...Object.fromEntries(inherited), ...pool.env }
 }

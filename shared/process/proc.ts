@@ -20,7 +20,7 @@ export interface ProcessEntry {
 /** A process can end, or belong to another user, at any point of a search. */
 function read(path: string): string {
   try {
-    return readFileSync(path, 'latin1')
+    return readFileSync(path, 'utf8')
   } catch {
     return ''
   }
