@@ -1,6 +1,11 @@
 import { readFile } from 'node:fs/promises'
-import { createRequire } from 'node:module'
-import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSContext, RELEASE_SYNC } from 'quickjs-emscripten'
+import releaseBuild from '@jitl/quickjs-wasmfile-release-sync'
+import {
+  newQuickJSWASMModuleFromVariant,
+  newVariant,
+  type QuickJSContext,
+  type QuickJSSyncVariant,
+} from 'quickjs-emscripten-core'
 
 interface Memory {
   buffer: ArrayBuffer
@@ -20,9 +25,10 @@ const MAX_PAGES = 2048 * PAGES_PER_MB
 /** Deep enough for thousands of calls, and shallow enough that they overflow this before the thread's own stack. */
 const STACK_BYTES = 512 * 1024
 
-const besideLibrary = createRequire(import.meta.resolve('quickjs-emscripten'))
+// Its types describe its CommonJS form, where the default export is one level down.
+const variant = releaseBuild as unknown as QuickJSSyncVariant
 const wasmModule = await WebAssembly.compile(
-  await readFile(besideLibrary.resolve('@jitl/quickjs-wasmfile-release-sync/wasm')),
+  await readFile(new URL(import.meta.resolve('@jitl/quickjs-wasmfile-release-sync/wasm'))),
 )
 
 /** The memory of this thread's last program, unless that made it grow. Each new one would cost a garbage collection. */
@@ -48,7 +54,7 @@ export async function createEngine(memoryMb: number, onOutOfMemory: () => void):
     spare = 0
     return before
   }
-  const module = await newQuickJSWASMModuleFromVariant(newVariant(RELEASE_SYNC, { wasmModule, wasmMemory }))
+  const module = await newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmModule, wasmMemory }))
   const context = module.newContext()
   context.runtime.setMaxStackSize(STACK_BYTES)
   return context

@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks'
-import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten'
+import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core'
 import { transform } from 'sucrase'
 import {
   type CodeRunFailure,
