@@ -1,9 +1,9 @@
 // Compiles the package into dist/, and derives the config's validator and editor schema from its one schema.
 // `--unbundled` leaves one module for each source file, which makes a profile easier to read.
-import { spawnSync } from 'node:child_process'
-import { chmodSync, rmSync, writeFileSync } from 'node:fs'
+import { execFileSync, spawnSync } from 'node:child_process'
+import { chmodSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 import { Ajv } from 'ajv'
 import standaloneCode from 'ajv/dist/standalone/index.js'
 import { buildConsole } from './build-console.js'
@@ -28,9 +28,22 @@ const published = { $schema: 'http://json-schema.org/draft-07/schema#', title: '
 writeFileSync('toolfleet.schema.json', `${JSON.stringify(published, null, 2)}\n`)
 
 if (!process.argv.includes('--unbundled')) await bundle()
+removeUnusedTypes()
 
 chmodSync('dist/cli/main.js', 0o755)
 process.exitCode = status ?? 1
+
+/** Keeps only the declarations that the entry points lead to. The others would be published, and of use to no one. */
+function removeUnusedTypes() {
+  const typesIn = (folder) =>
+    readdirSync(folder, { recursive: true })
+      .filter((file) => file.endsWith('.d.ts'))
+      .map((file) => resolve(folder, file))
+  const args = [tsc, '--ignoreConfig', '--module', 'nodenext', '--listFilesOnly', ...typesIn('dist/api')]
+  const listed = execFileSync(process.execPath, args, { encoding: 'utf8' }).split(/\r?\n/)
+  const used = new Set(listed.map((file) => resolve(file)))
+  for (const file of typesIn('dist')) if (!used.has(file)) rmSync(file)
+}
 
 /** An editor sees the file before the loader fills in variables, reads empty sections and takes numbers as text. */
 function asWritten({ description, default: fallback, ...schema }) {

@@ -2,7 +2,7 @@ import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import type { ToolAgent } from '../../shared/contract/types.ts'
 import { checkRoom, checkStart, MAX_CALL_ID_LENGTH, MAX_JOBS_PER_OWNER } from '../../shared/jobs/running-job.ts'
 import type { JobStore } from '../../shared/jobs/store.ts'
-import type { JobCounts, JobRead, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
+import type { Caller, JobCounts, JobRead, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
 import { log } from '../../shared/log.ts'
 import { withoutSecrets } from '../../shared/plugins/agent.ts'
 import type { Fleet } from '../fleet.ts'
@@ -16,8 +16,6 @@ import { withDropNotice } from './output.ts'
 
 /** What stopping a job by force may take, beyond `graceMs`. */
 const KILL_ALLOWANCE_MS = 3000
-
-export type Caller = (Pick<ToolAgent, 'id'> & Partial<Pick<ToolAgent, 'secrets'>>) | undefined
 
 /** Jobs as agents see them: each only its own, and those with no owner. */
 export class Jobs {

@@ -1,8 +1,8 @@
 import { type Context, Service } from '@deepseek-ai/cordis'
 import type { ToolAgent } from '../../shared/contract/types.ts'
-import type { JobRead, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
+import type { Caller, JobRead, JobSnapshot, JobStart } from '../../shared/jobs/types.ts'
 import { JOBS_OFF } from '../../shared/jobs/unavailable.ts'
-import type { Caller, Jobs } from './jobs.ts'
+import type { Jobs } from './jobs.ts'
 
 declare module '@deepseek-ai/cordis' {
   interface Context {

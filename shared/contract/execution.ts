@@ -24,8 +24,8 @@ export interface ToolExecutionInput {
   readonly rootCallId?: string
   readonly name: string
   readonly arguments: unknown
-  readonly agent?: ToolAgent
-  readonly parent?: ToolExecutionToken
+  readonly agent?: ToolAgent | undefined
+  readonly parent?: ToolExecutionToken | undefined
   readonly signal: AbortSignal
 }
 

@@ -1,5 +1,7 @@
 import type { ToolAgent } from '../contract/types.ts'
 
+export type Caller = (Pick<ToolAgent, 'id'> & Partial<Pick<ToolAgent, 'secrets'>>) | undefined
+
 export type JobEnding = 'completed' | 'killed' | 'failed'
 export type JobStatus = 'running' | 'stopping' | JobEnding
 
