@@ -1,7 +1,7 @@
 // Node spends longer finding and linking a small module than running it. So each entry file that package.json names is
 // replaced by a bundle, and only those and their chunks are published. The other modules in dist/ are for tests.
 import { readFileSync } from 'node:fs'
-import { resolve } from 'node:path'
+import { posix, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'rolldown'
 import { writeLicenses } from './licenses.js'
@@ -25,11 +25,11 @@ const CHUNKS = {
 const YAML_AS_MODULES = fileURLToPath(new URL('browser/index.js', import.meta.resolve('yaml/package.json')))
 
 export async function bundle() {
-  const poolProcess = manifest.imports['#pool-process']
+  const poolProcess = posix.normalize(manifest.imports['#pool-process'])
   // These can meet in one thread, so they are bundled together and share one instance of every module.
-  const entries = [manifest.bin, manifest.exports, manifest.imports]
+  const entries = [manifest.bin, manifest.exports, manifest.files]
     .flatMap(Object.values)
-    .map((target) => target.default ?? target)
+    .map((target) => posix.normalize(target.default ?? target))
     .filter((file) => file.endsWith('.js') && file !== poolProcess)
   const groups = [{ name: chunkOf, debugName: 'by importer', includeDependenciesRecursively: false }]
   const inputs = [
@@ -48,7 +48,7 @@ export async function bundle() {
 async function replace(entries, output, alias) {
   const installed = Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })
   const bundled = await build({
-    input: Object.fromEntries(entries.map((file) => [file.slice('./dist/'.length, -'.js'.length), file])),
+    input: Object.fromEntries(entries.map((file) => [file.slice('dist/'.length, -'.js'.length), resolve(file)])),
     platform: 'node',
     resolve: { alias },
     external: installed.map((name) => new RegExp(`^${name}(/|$)`)),

@@ -1,6 +1,5 @@
 import { expect, test, vi } from 'vitest'
-// From the bundle, whose meters are the ones that the fleet records to.
-import { startScraping } from '../../dist/chunks/scrape.js'
+import { startScraping } from '../../dist/shared/telemetry/scrape.js'
 import { callAndCancel, samplesOf, startFleet } from './fixture.ts'
 
 const scrape = startScraping()
