@@ -1,5 +1,6 @@
 import { expect, test, vi } from 'vitest'
-import { startScraping } from '../../dist/shared/telemetry/scrape.js'
+// From the bundle, whose meters are the ones that the fleet records to.
+import { startScraping } from '../../dist/chunks/scrape.js'
 import { callAndCancel, samplesOf, startFleet } from './fixture.ts'
 
 const scrape = startScraping()
