@@ -1,0 +1,44 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { expect, test } from 'vitest'
+import { runCli } from '../support/cli.ts'
+import { codeBlocks, projectOf, runExamples } from '../support/docs.ts'
+import { REPOSITORY } from '../support/project.ts'
+
+const DOCS = readdirSync(join(REPOSITORY, 'docs')).flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : []))
+const read = (page) => readFileSync(join(REPOSITORY, page), 'utf8')
+
+test("the README's tool answers its command and its program as shown", async () => {
+  const project = projectOf('README.md')
+  const { code, output } = codeBlocks('README.md').find((block) => block.code.startsWith('npx toolfleet call'))
+  const [, name, json] = /call (\w+) '(.*)'/.exec(code)
+  expect(await runCli(['call', name, json], { cwd: project.directory })).toMatchObject({ code: 0, stdout: output })
+  expect(await runExamples('README.md', project)).toEqual(['agent.js'])
+})
+
+test('the README lists every page of the manual', () => {
+  expect(DOCS.filter((page) => !read('README.md').includes(`](${page})`))).toEqual([])
+})
+
+test('every link between pages leads to a file and a heading that exist', () => {
+  const anchorsOf = (page) =>
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    )
+  const broken = ['README.md', 'CONTRIBUTING.md', ...DOCS].flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)/g)].flatMap(([link, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page
+      const exists = existsSync(join(REPOSITORY, target)) && (!anchor || anchorsOf(target).includes(anchor))
+      return exists ? [] : [`${page}: ${link}`]
+    }),
+  )
+  expect(broken).toEqual([])
+})
+
+test('every source file that the architecture page names exists', () => {
+  const paths = [...read('docs/architecture.md').matchAll(/`(\w+\/[\w/.-]*)`/g)].map(([, path]) => path)
+  expect(paths.filter((path) => !path.startsWith('tools/') && !existsSync(join(REPOSITORY, path)))).toEqual([])
+})
