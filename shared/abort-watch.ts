@@ -2,28 +2,46 @@ export interface Cancellable {
   cancel(reason: unknown): void
 }
 
-/** One listener per signal, however many calls share it: Node's listener list is linear, and warns past ten. */
-const watchers = new WeakMap<AbortSignal, Set<Cancellable>>()
+/**
+ * One listener per signal, however many calls share it: Node's listener list is linear, and warns past ten. It is kept
+ * on the signal, because a `WeakMap` with an entry for every call in flight slows each garbage collection.
+ */
+const WATCH = Symbol('toolfleet.watch')
 
-function onAbort(this: AbortSignal): void {
-  for (const target of watchers.get(this) ?? []) target.cancel(this.reason)
-}
+type Watched = AbortSignal & { [WATCH]?: Watch }
 
-export function watchAbort(signal: AbortSignal, target: Cancellable): void {
-  const targets = watchers.get(signal)
-  if (targets) {
-    targets.add(target)
-    return
+class Watch {
+  /** Most signals have one target, which needs no set. */
+  first: Cancellable | undefined
+  others: Set<Cancellable> | undefined
+
+  get isEmpty(): boolean {
+    return !this.first && !this.others?.size
   }
-  watchers.set(signal, new Set<Cancellable>().add(target))
-  signal.addEventListener('abort', onAbort)
 }
 
-export function unwatchAbort(signal: AbortSignal, target: Cancellable): void {
-  const targets = watchers.get(signal)
-  if (!targets?.delete(target) || targets.size > 0) return
-  watchers.delete(signal)
-  signal.removeEventListener('abort', onAbort)
+function onAbort(this: Watched): void {
+  const watch = this[WATCH]!
+  watch.first?.cancel(this.reason)
+  for (const target of watch.others ?? []) target.cancel(this.reason)
+}
+
+export function watchAbort(signal: Watched, target: Cancellable): void {
+  const watch = (signal[WATCH] ??= new Watch())
+  if (watch.isEmpty) {
+    signal.addEventListener('abort', onAbort)
+    watch.first = target
+  } else {
+    ;(watch.others ??= new Set()).add(target)
+  }
+}
+
+export function unwatchAbort(signal: Watched, target: Cancellable): void {
+  const watch = signal[WATCH]
+  if (!watch) return
+  if (watch.first === target) watch.first = undefined
+  else if (!watch.others?.delete(target)) return
+  if (watch.isEmpty) signal.removeEventListener('abort', onAbort)
 }
 
 /** An abort state whose `AbortSignal`, which costs microseconds to make, exists only once somebody asks for it. */

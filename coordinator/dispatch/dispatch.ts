@@ -7,8 +7,8 @@ import { THREAD_CREDIT } from '../../shared/wire/messages.ts'
 import type { RemoteWorker } from './remote-worker.ts'
 import type { WaitQueue } from './wait-queue.ts'
 
-/** So that at most 250 calls stand in line on a thread. */
-const MIN_COST = 8
+/** So that at most 400 calls stand in line on a thread. */
+const MIN_COST = 5
 /** One run this long shows that a tool is not reliably short. */
 const LONG_RUN_MICROS = 20_000
 
@@ -54,9 +54,10 @@ export class Route {
   }
 
   noteRun(micros: number): void {
-    const sample = Math.min(micros, THREAD_CREDIT)
-    const isFresh = this.meanMicros === undefined || micros >= LONG_RUN_MICROS
-    this.meanMicros = isFresh ? sample : this.meanMicros! + (sample - this.meanMicros!) / 8
+    const mean = this.meanMicros
+    if (mean === undefined || micros >= LONG_RUN_MICROS) this.meanMicros = Math.min(micros, THREAD_CREDIT)
+    // One slow run is most often a garbage collection, and must not scatter a quick tool over every thread.
+    else this.meanMicros = mean + (Math.min(micros, mean * 4 + MIN_COST, THREAD_CREDIT) - mean) / 8
   }
 
   forgetRuns(): void {

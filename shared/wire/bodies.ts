@@ -14,8 +14,8 @@ const bundlingPackr = new Packr({ useRecords: true, structuredClone: false, bund
 const BUNDLE_FROM_BYTES = 4096
 
 /** A body closes at this many entries, so that its receiver can start while the sender goes on. */
-export const BODY_ENTRIES = 64
-export const BODY_BYTES = 96 * 1024
+export const BODY_ENTRIES = 80
+export const BODY_BYTES = 240 * 1024
 
 /**
  * A call's items: the arguments, its call id, its agent (JSON text, or the index of an earlier call with the same agent,

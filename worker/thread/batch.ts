@@ -13,6 +13,7 @@ import type { RunMessage } from '../bridge/messages.ts'
 class InvalidCwdError extends HarnessError {}
 
 const NO_EXTRAS: CallExtras = {}
+const POOL_FOLDER = resolve('.')
 const REMEMBERED_AGENTS = 1024
 
 /** Plugins key what they remember on the agent object, so the same agent gets the same object. Least recent first. */
@@ -29,7 +30,8 @@ function agentFor(json: string): ToolAgent {
   }
   agents.set(json, agent)
   const { cwd } = agent.session.header
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+  // The pool's own folder, which most agents work in, needs no system call.
+  if (cwd !== POOL_FOLDER && !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new InvalidCwdError(
       `the agent's cwd ${JSON.stringify(cwd)} is not a directory on worker ${hostname()}; create or mount it on every worker of the pool`,
       'INVALID_CWD',
