@@ -10,6 +10,7 @@ export function encodeCalls(dispatches: Dispatch[], bytes: number, limits: Limit
   const contracts: string[] = []
   const items: unknown[] = []
   const accounts: Account[] = []
+  let hasLongText = false
   for (const dispatch of dispatches) {
     const { account, payload, callId } = dispatch
     let contract = contracts.lastIndexOf(dispatch.route.contract)
@@ -23,6 +24,7 @@ export function encodeCalls(dispatches: Dispatch[], bytes: number, limits: Limit
       dispatch.nested ? 1 : 0,
     )
 
+    if (payload.isLongText) hasLongText = true
     let { extras } = dispatch
     if (payload.needsText) extras = { ...extras, text: true }
     const sameAgent = account.json === undefined ? -1 : accounts.indexOf(account)
@@ -39,7 +41,7 @@ export function encodeCalls(dispatches: Dispatch[], bytes: number, limits: Limit
     type: 'calls',
     rows,
     contracts,
-    body: encodeBody(items, bytes),
+    body: encodeBody(items, bytes, hasLongText),
     graceMs: Math.ceil(graceMs),
     queueTimeoutMs: Math.ceil(queueTimeoutMs),
     maxPayloadBytes,

@@ -14,6 +14,8 @@ export interface Payload {
   bytes: number
   /** The binary encoding would alter this value or be slow on it, so it must travel as JSON text. */
   needsText: boolean
+  /** Most of it is long strings that are not all ASCII, which have a faster way to travel. */
+  isLongText?: boolean
 }
 
 export type PayloadRefusal = 'lossy' | 'too-large' | 'too-deep'
@@ -22,6 +24,7 @@ export type PayloadRefusal = 'lossy' | 'too-large' | 'too-deep'
 const MAX_UNDERCOUNT = 9
 /** Below this length a string counts one byte per character, which saves a call into the runtime. */
 const LONG_STRING = 256
+export const LONG_TEXT = 4096
 /** Past this size, containers are remembered, so that one reached by many routes is measured once. */
 const REMEMBER_FROM_BYTES = 512 * 1024
 /** An object with more keys is a map, whose shape msgpackr would define as a record and never see again. */
@@ -43,6 +46,7 @@ class PayloadWalk {
   /** Never more than the true size, so passing the limit is proof of being too large. */
   size = 0
   needsText = false
+  longTextSize = 0
   refusal: PayloadRefusal = 'lossy'
   /** Whether the copy holds one container in several places. */
   shared = false
@@ -75,9 +79,15 @@ class PayloadWalk {
   private text(input: string): string | undefined {
     if (input.length < LONG_STRING) this.size += input.length + 2
     else if (this.size + input.length > this.maxSize) return this.refuse('too-large')
-    else this.size += Buffer.byteLength(input) + 2
+    else this.measure(input)
     if (!input.isWellFormed() || input.charCodeAt(0) === 0xfeff) this.needsText = true
     return input
+  }
+
+  private measure(input: string): void {
+    const size = Buffer.byteLength(input)
+    this.size += size + 2
+    if (size > input.length && input.length >= LONG_TEXT) this.longTextSize += size
   }
 
   private container(source: object, levels: number): JsonValue | undefined {
@@ -169,7 +179,8 @@ export function takePayload(input: unknown, limits: PayloadLimits, freeze: boole
   if (value === undefined) return walk.refusal
   if (walk.size > maxPayloadBytes) return 'too-large'
   const bytes = walk.size * MAX_UNDERCOUNT > maxPayloadBytes ? Buffer.byteLength(JSON.stringify(value)) : walk.size
-  return bytes > maxPayloadBytes ? 'too-large' : { value, bytes, needsText: walk.needsText }
+  if (bytes > maxPayloadBytes) return 'too-large'
+  return { value, bytes, needsText: walk.needsText, isLongText: walk.longTextSize * 2 > walk.size }
 }
 
 /**

@@ -1,6 +1,7 @@
 import { Packr } from 'msgpackr'
 import type { ToolFailure, UserMessage } from '../contract/types.ts'
 import type { JsonValue } from '../json/lossless.ts'
+import { withBytesAsText, withLongTextAsBytes } from './long-text.ts'
 import { WireError } from './shape.ts'
 
 /**
@@ -58,7 +59,8 @@ export interface DetailedOutcome {
 }
 
 /** The bytes are a view of a buffer that later bodies share. */
-export function encodeBody(items: unknown[], bytes: number): Uint8Array {
+export function encodeBody(items: unknown[], bytes: number, hasLongText = false): Uint8Array {
+  if (hasLongText) return packr.pack({ longText: withLongTextAsBytes(items) })
   return (bytes < BUNDLE_FROM_BYTES ? packr : bundlingPackr).pack(items)
 }
 
@@ -67,6 +69,7 @@ export function decodeBody(body: Uint8Array): unknown[] {
   try {
     // Given a Buffer, the library decodes strings natively.
     items = packr.unpack(Buffer.from(body.buffer, body.byteOffset, body.length))
+    if (!Array.isArray(items)) items = withBytesAsText((items as { longText?: unknown } | null)?.longText)
   } catch {
     throw new WireError('a body is not MessagePack')
   }

@@ -8,6 +8,7 @@ export interface Outcome {
   tag: number
   data: unknown
   bytes: number
+  isLongText?: boolean | undefined
 }
 
 /** Past this size, encoding an outcome twice costs more than posting it alone. */
@@ -21,6 +22,7 @@ export class Outbox {
   private rows: number[] = []
   private items: unknown[] = []
   private bytes = 0
+  private hasLongText = false
   private flushPending = false
 
   constructor(port: MessagePort, journal: Journal) {
@@ -38,6 +40,7 @@ export class Outbox {
     this.rows.push(slot, ticket, micros)
     this.items.push(outcome.tag, outcome.data)
     this.bytes += outcome.bytes
+    if (outcome.isLongText) this.hasLongText = true
     if (this.items.length >= BODY_ENTRIES * 2) this.flush()
   }
 
@@ -63,11 +66,12 @@ export class Outbox {
 
   flush(): void {
     if (this.items.length === 0) return
-    const body = new Uint8Array(encodeBody(this.items, this.bytes))
+    const body = new Uint8Array(encodeBody(this.items, this.bytes, this.hasLongText))
     this.port.postMessage({ type: 'outcomes', rows: this.rows, body } satisfies FromThread, [body.buffer])
     this.journal.clear()
     this.rows = []
     this.items = []
     this.bytes = 0
+    this.hasLongText = false
   }
 }

@@ -89,8 +89,9 @@ export class ThreadCall extends LazyAbort implements Linked<ThreadCall> {
 
   /** Throws if the value cannot be carried. */
   succeeded(returned: unknown): Outcome {
-    const { value, bytes, needsText } = takeOutput(this.name, returned, this.batch.message, false)
-    if (!needsText && !this.contexts && !this.concludesTurn) return { tag: PLAIN_OUTCOME, data: value, bytes }
+    const { value, bytes, needsText, isLongText } = takeOutput(this.name, returned, this.batch.message, false)
+    if (!needsText && !this.contexts && !this.concludesTurn)
+      return { tag: PLAIN_OUTCOME, data: value, bytes, isLongText }
     return this.detailed(this.concludesTurn ? { value, concludesTurn: true } : { value })
   }
 
