@@ -1,7 +1,7 @@
 import { LazyAbort, unwatchAbort, watchAbort } from '../../shared/abort-watch.ts'
 import type { ToolExecutionResult } from '../../shared/contract/types.ts'
 import type { RegisteredTool } from '../tools/registered-tool.ts'
-import type { Call } from './call.ts'
+import { type Call, NO_BODIES } from './call.ts'
 
 export type BodyDone = (call: Call, result: ToolExecutionResult) => void
 
@@ -34,7 +34,7 @@ export abstract class Body extends LazyAbort {
   }
 
   start(): void {
-    this.call.bodies.push(this)
+    this.call.bodies = this.call.bodies.concat(this)
     if (this.wrapperSignal) watchAbort(this.wrapperSignal, this)
     this.run()
   }
@@ -62,8 +62,7 @@ export abstract class Body extends LazyAbort {
   protected leave(): void {
     this.ended = true
     const { call } = this
-    if (call.bodies.length === 1) call.bodies.pop()
-    else call.bodies.splice(call.bodies.indexOf(this), 1)
+    call.bodies = call.bodies.length === 1 ? NO_BODIES : call.bodies.filter((body) => body !== this)
     call.stalledMs = 0
     if (this.wrapperSignal) unwatchAbort(this.wrapperSignal, this)
   }

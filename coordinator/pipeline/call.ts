@@ -52,6 +52,8 @@ export interface RunOptions extends CallOptions {
  */
 export type CallStage = 'policy' | 'approval' | 'execute' | 'review' | 'done'
 
+export const NO_BODIES: readonly Body[] = []
+
 /** One call on its way through the pipeline. Plugins see only its `exec`. */
 export class Call extends LazyAbort implements Linked<Call> {
   previous: Call | undefined
@@ -81,7 +83,7 @@ export class Call extends LazyAbort implements Linked<Call> {
   /** Time in its current stage with no body running, as counted by the watchdog. */
   stalledMs = 0
   /** Those running now. Only a wrapper that calls `next()` twice at once makes more than one. */
-  readonly bodies: Body[] = []
+  bodies = NO_BODIES
   bodyMayHaveRun = false
   /** What a `tools/execute` wrapper has put in `exec.signal`. */
   swappedSignal: AbortSignal | undefined
@@ -151,7 +153,7 @@ export class Call extends LazyAbort implements Linked<Call> {
   }
 
   cancelBodies(reason?: unknown): void {
-    for (const body of this.bodies.slice()) body.cancel(reason)
+    for (const body of this.bodies) body.cancel(reason)
   }
 }
 

@@ -26,7 +26,8 @@ export class LocalBody extends Body {
     call.bodyMayHaveRun = true
     call.localBody = this
     this.startedAt = performance.now()
-    this.timer = setTimeout(LocalBody.expire, this.timeoutMs, this)
+    // Not a timer's argument: V8 may come to put that list in the old generation, and each call would follow it there.
+    this.timer = setTimeout(() => this.expire(), this.timeoutMs)
     let settled: Promise<unknown>
     try {
       settled = Promise.resolve(call.within(() => this.tool.execute(call.payload!.value, call.exec)))
@@ -51,9 +52,9 @@ export class LocalBody extends Body {
     }, graceMs)
   }
 
-  private static expire(this: void, body: LocalBody): void {
-    body.isOverdue = true
-    body.cancel(new DOMException('tool call timed out', 'TimeoutError'))
+  private expire(): void {
+    this.isOverdue = true
+    this.cancel(new DOMException('tool call timed out', 'TimeoutError'))
   }
 
   private returned(value: unknown): void {

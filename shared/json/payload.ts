@@ -41,6 +41,13 @@ function isUnsafeKey(key: string): boolean {
   return key === '__proto__' || key === 'constructor' || key === 'toJSON' || key === 'hasOwnProperty'
 }
 
+/**
+ * Makes objects that no program can tell from `{}`, but that have a hidden class of their own to grow from. Once `{}` has
+ * had 1,536 different first keys, as it does after a few thousand schemas, V8 gives each further object a new class.
+ */
+const PlainObject = function () {} as unknown as new () => JsonObject
+PlainObject.prototype = Object.prototype
+
 /** One copying walk. Its methods return undefined after setting `refusal`. */
 class PayloadWalk {
   /** Never more than the true size, so passing the limit is proof of being too large. */
@@ -137,7 +144,7 @@ class PayloadWalk {
     if (!keys) return undefined
     if (keys.length > MAX_RECORD_KEYS) this.needsText = true
     this.size += 2 * keys.length + 1
-    const copy: JsonObject = {}
+    const copy = new PlainObject()
     for (const key of keys) {
       if (this.text(key) === undefined) return undefined
       const member = this.value((source as Record<string, unknown>)[key], levels)

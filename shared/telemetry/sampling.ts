@@ -1,13 +1,15 @@
 import type { Sampler } from '@opentelemetry/sdk-trace'
 
 /** A context key: whether the span that starts there is sampled, if that has been drawn already. */
-export const DRAWN = Symbol('toolfleet sampling draw')
+export const DRAWN = Symbol.for('toolfleet.sampling.draw')
 
-let share: number | undefined
+/** The provider is global to the process, so what is known of its sampler is too. */
+const SHARE = Symbol.for('toolfleet.sampling.share')
+const processWide = globalThis as { [SHARE]?: number }
 
 /** The share of traces to sample, if the provider's sampler will follow a draw. */
 export function drawnShare(): number | undefined {
-  return share
+  return processWide[SHARE]
 }
 
 /**
@@ -17,7 +19,7 @@ export function drawnShare(): number | undefined {
 export function samplerFollowingDraws(sdk: typeof import('@opentelemetry/sdk-trace'), ratio: number): Sampler {
   const byRatio: Sampler = new sdk.TraceIdRatioBasedSampler(ratio)
   const { NOT_RECORD, RECORD_AND_SAMPLED } = sdk.SamplingDecision
-  share = ratio
+  processWide[SHARE] = ratio
   return new sdk.ParentBasedSampler({
     root: {
       shouldSample(context, ...span) {

@@ -82,3 +82,15 @@ test('values that travel together arrive exactly as sent', async () => {
   const results = await Promise.all(sent.map(step))
   expect(results.map((result) => JSON.stringify(result.value))).toEqual(sent.map((value) => JSON.stringify(value)))
 })
+
+test('long text in any script arrives exactly as sent, wherever it is in a value', async () => {
+  const text = 'naïve 数据 🙂 \0\uFFFD\uFFFF'.repeat(2000)
+  const values = [
+    text,
+    `\uFEFF${text}`,
+    `${text}\uD800`,
+    { list: [1, text, { text }], ascii: 'a'.repeat(5000) },
+    'short',
+  ]
+  expect(await valuesOf(values.map(step))).toEqual(values)
+})
