@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
 import { performance } from 'node:perf_hooks'
-import { setImmediate as nextTurn } from 'node:timers/promises'
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
 
 // What Linux's /proc says about processes.
 
@@ -8,6 +8,12 @@ const TICKS_PER_SECOND = 100
 /** A machine can have thousands of processes, and heartbeats and cancels must not wait for them all. */
 const SLICE_MS = 2
 const MAX_LISTINGS = 4
+const MAX_LOOKS = 100
+
+/** The kernel's flags for a process. */
+const EXITING = 0x4
+const FORKED_WITHOUT_EXEC = 0x40
+const KERNEL_THREAD = 0x200000
 
 export interface ProcessEntry {
   pid: number
@@ -15,16 +21,23 @@ export interface ProcessEntry {
   session: number
   startedTicks: number
   isZombie: boolean
+  /** It is a kernel thread, or on its way out. */
+  hasNoProgram: boolean
+  isForkOnly: boolean
+  /** It was started with no variables at all. */
+  hasEmptyEnvironment: boolean
 }
 
 /** A process can end, or belong to another user, at any point of a search. */
-function read(path: string): string {
+function readIfAllowed(path: string): string | undefined {
   try {
     return readFileSync(path, 'utf8')
   } catch {
-    return ''
+    return undefined
   }
 }
+
+const read = (path: string): string => readIfAllowed(path) ?? ''
 
 /** The kernel's id of the calling thread. */
 export function currentTaskId(): number | undefined {
@@ -42,11 +55,24 @@ export function ticksAt(since: number): number {
   return nowTicks - Math.ceil(((performance.now() - since) * TICKS_PER_SECOND) / 1000)
 }
 
-export function variableOf(pid: number, name: string): string | undefined {
-  return read(`/proc/${pid}/environ`)
-    .split('\0')
-    .find((pair) => pair.startsWith(`${name}=`))
-    ?.slice(name.length + 1)
+/**
+ * A variable of a process's environment. That reads as empty in the middle of an `exec`, and as its parent's just before
+ * the first one, so this waits for either moment to pass.
+ */
+export async function variableOf(pid: number, name: string): Promise<string | undefined> {
+  // An `exec` also passes through an environment that is set up but still empty.
+  for (let look = 0, timesEmpty = 0; look < MAX_LOOKS; look++) {
+    const entry = describeProcess(pid)
+    const environment = entry && !entry.hasNoProgram ? readIfAllowed(`/proc/${pid}/environ`) : undefined
+    if (!entry || environment === undefined) return undefined
+    const pair = environment.split('\0').find((candidate) => candidate.startsWith(`${name}=`))
+    if (pair) return pair.slice(name.length + 1)
+    const isAboutToExec = entry.isForkOnly && entry.parent === process.pid
+    timesEmpty = entry.hasEmptyEnvironment ? timesEmpty + 1 : 0
+    if (!isAboutToExec && (environment !== '' || timesEmpty === 3)) return undefined
+    await delay(1)
+  }
+  return undefined
 }
 
 export function describeProcess(pid: number): ProcessEntry | undefined {
@@ -54,6 +80,8 @@ export function describeProcess(pid: number): ProcessEntry | undefined {
   // From the third field on. The second, the command's name, may hold spaces.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
   if (fields.length < 20) return undefined
+  const flags = Number(fields[6])
+  const [environmentStart, environmentEnd] = fields.slice(47)
   return {
     pid,
     parent: Number(fields[1]),
@@ -61,11 +89,14 @@ export function describeProcess(pid: number): ProcessEntry | undefined {
     startedTicks: Number(fields[19]),
     // A process whose first thread has ended looks like a zombie while its other threads run.
     isZombie: fields[0] === 'Z' && fields[17] === '1',
+    hasNoProgram: (flags & (EXITING | KERNEL_THREAD)) !== 0,
+    isForkOnly: (flags & FORKED_WITHOUT_EXEC) !== 0,
+    hasEmptyEnvironment: environmentEnd !== '0' && environmentStart === environmentEnd,
   }
 }
 
 /** Visits the running processes that are no older than this one, letting the event loop turn meanwhile. */
-export async function visitYoungerProcesses(visit: (entry: ProcessEntry) => void): Promise<void> {
+export async function visitYoungerProcesses(visit: (entry: ProcessEntry) => Promise<void>): Promise<void> {
   const sinceTicks = describeProcess(process.pid)?.startedTicks ?? 0
   const seen = new Set([process.pid])
   let sliceEnd = performance.now() + SLICE_MS
@@ -78,7 +109,7 @@ export async function visitYoungerProcesses(visit: (entry: ProcessEntry) => void
     for (const pid of pids) {
       seen.add(pid)
       const entry = describeProcess(pid)
-      if (entry && !entry.isZombie && entry.startedTicks >= sinceTicks) visit(entry)
+      if (entry && !entry.isZombie && entry.startedTicks >= sinceTicks) await visit(entry)
       if (performance.now() < sliceEnd) continue
       await nextTurn()
       sliceEnd = performance.now() + SLICE_MS

@@ -28,6 +28,8 @@ export interface Owner {
   marker: string
   /** Processes that are its own whatever their environment says. */
   children?: () => number[]
+  /** Leaves out of `children` those that have a marker, unless it is this one. */
+  childMarker?: string
 }
 
 /** The processes of one moment. */
@@ -36,20 +38,21 @@ class Census {
   private readonly byMarker = new Map<string, number[]>()
   /** By parent, and by the leader of their session. */
   private readonly dependants = new Map<number, number[]>()
-  private readonly pids = new Set<number>()
+  private readonly markers = new Map<number, string>()
 
   add({ pid, parent, session }: ProcessEntry, marker = ''): void {
-    this.pids.add(pid)
+    this.markers.set(pid, marker)
     append(this.dependants, parent, pid)
     append(this.dependants, session, pid)
     for (const dot of marker.matchAll(/\./g)) append(this.byMarker, marker.slice(0, dot.index + 1), pid)
   }
 
-  ownedBy({ marker, children }: Owner): number[] {
-    const found = new Set([...(this.byMarker.get(marker) ?? []), ...(children?.() ?? [])])
+  ownedBy({ marker, children, childMarker }: Owner): number[] {
+    const isOwn = (pid: number) => !childMarker || this.markers.get(pid) === '' || this.markers.get(pid) === childMarker
+    const found = new Set([...(this.byMarker.get(marker) ?? []), ...(children?.().filter(isOwn) ?? [])])
     // A set visits what is added to it meanwhile, so this reaches every generation.
     for (const pid of found) for (const dependant of this.dependants.get(pid) ?? []) found.add(dependant)
-    return [...found].filter((pid) => this.pids.has(pid))
+    return [...found].filter((pid) => this.markers.has(pid))
   }
 }
 
@@ -67,7 +70,7 @@ async function takeCensus(): Promise<Census> {
   await nextTurn()
   nextCensus = undefined
   const census = new Census()
-  await visitYoungerProcesses((entry) => census.add(entry, variableOf(entry.pid, OWNER_VARIABLE)))
+  await visitYoungerProcesses(async (entry) => census.add(entry, await variableOf(entry.pid, OWNER_VARIABLE)))
   return census
 }
 
@@ -87,12 +90,11 @@ export async function endSpawned(owner: Owner): Promise<void> {
   }
 }
 
-/** What a thread has started since then by other means than `node:child_process`, such as a native addon. */
-export function unmarkedChildren(taskId: number, threadMarker: string, since: number): number[] {
+/** What a thread has started since then by any means, a native addon included. */
+export function childrenSince(taskId: number, since: number): number[] {
   return childrenOf(taskId).filter((pid) => {
     const entry = describeProcess(pid)
-    if (!entry || entry.isZombie || entry.startedTicks < ticksAt(since)) return false
-    return (variableOf(pid, OWNER_VARIABLE) ?? threadMarker) === threadMarker
+    return entry !== undefined && !entry.isZombie && entry.startedTicks >= ticksAt(since)
   })
 }
 

@@ -6,7 +6,7 @@ import { LinkedList } from '../../shared/collections/linked-list.ts'
 import { MAX_TIMER_MS } from '../../shared/config/limits.ts'
 import { overdue } from '../../shared/plugins/deadline.ts'
 import { childrenOf } from '../../shared/process/proc.ts'
-import { callMarker, endSpawned, findSpawned, jobMarker, unmarkedChildren } from '../../shared/process/spawned.ts'
+import { callMarker, childrenSince, endSpawned, findSpawned, jobMarker } from '../../shared/process/spawned.ts'
 import { Journal } from '../bridge/journal.ts'
 import type { PoolCall } from '../sessions/executor.ts'
 import type { Slots } from '../bridge/slots.ts'
@@ -196,9 +196,9 @@ export class PoolThread {
   endProcessesOf(call: PoolCall): Promise<void> | undefined {
     const { taskId, marker } = this
     const handedOverAt = call.deadline - call.timeoutMs
-    const children = () => (call.shared || !taskId ? [] : unmarkedChildren(taskId, marker, handedOverAt))
+    const children = () => (call.shared || !taskId ? [] : childrenSince(taskId, handedOverAt))
     if (!call.hasSpawned && children().length === 0) return undefined
-    return endSpawned({ marker: callMarker(marker, call.ticket), children })
+    return endSpawned({ marker: callMarker(marker, call.ticket), children, childMarker: marker })
   }
 
   endJobProcesses(id: string): Promise<void> {
