@@ -51,7 +51,8 @@ async function measureIdleWorker(bench) {
   const worker = await startProgram([CLI, 'worker', '-c', file])
   const fleet = await createCoordinator(file)
   await fleet.call('io', { ms: 50 })
-  await delay(2000)
+  // About eight seconds after it falls idle, V8 collects each heap once in order to shrink it.
+  await delay(15_000)
   const before = cpuMs(worker.pid)
   await delay(10_000)
   bench.figure('idle worker, share of a core', 'percent', (cpuMs(worker.pid) - before) / 100, { atMost: 1 })

@@ -9,7 +9,7 @@ import type { Pipeline } from '../pipeline/pipeline.ts'
 import { errorTypeOf, givenName, outcomeOf } from './outcome.ts'
 
 const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600]
-const WORKER_STATES = ['serving', 'suspect', 'draining'] as const
+const WORKER_STATES = ['serving', 'silent', 'draining'] as const
 const STAGES = ['policy', 'approval', 'execute', 'review'] as const
 
 /** Agents register tools and tools choose their codes, so neither is bounded unless it is here. */
@@ -118,5 +118,5 @@ function observeCoordinator(
 }
 
 function stateOf(worker: RemoteWorker): (typeof WORKER_STATES)[number] {
-  return worker.isDraining ? 'draining' : worker.isSuspect ? 'suspect' : 'serving'
+  return worker.isDraining ? 'draining' : worker.isSuspect ? 'silent' : 'serving'
 }

@@ -103,7 +103,7 @@ const nats = section<NatsOptions>(
 const pool = section<PoolOptions>(
   {
     plugins,
-    minThreads: integer('Threads kept while idle.', 0, 4096),
+    minThreads: integer('Threads kept while idle.', 1, 4096),
     maxThreads: integer('Most calls that run at once on dedicated threads, per worker.', 1, 4096),
     heapMb: integer('Memory that each thread may keep, Buffers included, in MiB.', 16, 1024 * 1024),
     affinity: choice('Gives each active agent one thread, for plugins that remember things.', 'agent'),

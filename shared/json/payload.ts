@@ -20,8 +20,9 @@ export interface Payload {
 
 export type PayloadRefusal = 'lossy' | 'too-large' | 'too-deep'
 
-/** No JSON is longer than this many times its counted size: an escape takes 6 bytes, a fraction 25 where 3 count. */
-const MAX_UNDERCOUNT = 9
+/** What JSON can add to the counted size: an escape takes 6 bytes where 1 counts, and a number 25 where 3 do. */
+const MAX_EXTRA_PER_CHARACTER = 5
+const MAX_EXTRA_PER_NUMBER = 22
 /** Below this length a string counts one byte per character, which saves a call into the runtime. */
 const LONG_STRING = 256
 export const LONG_TEXT = 4096
@@ -54,6 +55,8 @@ class PayloadWalk {
   size = 0
   needsText = false
   longTextSize = 0
+  /** The true size is at most this much more. */
+  doubt = 0
   refusal: PayloadRefusal = 'lossy'
   /** Whether the copy holds one container in several places. */
   shared = false
@@ -74,10 +77,11 @@ class PayloadWalk {
     if (typeof input === 'number') {
       if (!isJsonNumber(input)) return undefined
       this.size += numberSize(input)
+      this.doubt += MAX_EXTRA_PER_NUMBER
       return input
     }
     if (typeof input === 'boolean' || input === null) {
-      this.size += 4
+      this.size += input === false ? 5 : 4
       return input
     }
     return typeof input === 'object' ? this.container(input, levels) : undefined
@@ -87,6 +91,7 @@ class PayloadWalk {
     if (input.length < LONG_STRING) this.size += input.length + 2
     else if (this.size + input.length > this.maxSize) return this.refuse('too-large')
     else this.measure(input)
+    this.doubt += input.length * MAX_EXTRA_PER_CHARACTER
     if (!input.isWellFormed() || input.charCodeAt(0) === 0xfeff) this.needsText = true
     return input
   }
@@ -116,7 +121,7 @@ class PayloadWalk {
 
   private array(source: unknown[], levels: number): JsonValue | undefined {
     const { length } = source
-    this.size += length + 1
+    this.size += Math.max(length, 1) + 1
     if (this.size + length > this.maxSize) return this.refuse('too-large')
     if (!isBareArray(source)) return undefined
     // Growing an array item by item costs as much as all the checks.
@@ -128,6 +133,7 @@ class PayloadWalk {
       if (typeof input === 'number') {
         if (!isJsonNumber(input)) return undefined
         this.size += numberSize(input)
+        this.doubt += MAX_EXTRA_PER_NUMBER
         copy[index] = input
         continue
       }
@@ -143,7 +149,7 @@ class PayloadWalk {
     const keys = plainKeys(source)
     if (!keys) return undefined
     if (keys.length > MAX_RECORD_KEYS) this.needsText = true
-    this.size += 2 * keys.length + 1
+    this.size += Math.max(2 * keys.length, 1) + 1
     const copy = new PlainObject()
     for (const key of keys) {
       if (this.text(key) === undefined) return undefined
@@ -185,7 +191,7 @@ export function takePayload(input: unknown, limits: PayloadLimits, freeze: boole
   }
   if (value === undefined) return walk.refusal
   if (walk.size > maxPayloadBytes) return 'too-large'
-  const bytes = walk.size * MAX_UNDERCOUNT > maxPayloadBytes ? Buffer.byteLength(JSON.stringify(value)) : walk.size
+  const bytes = walk.size + walk.doubt > maxPayloadBytes ? Buffer.byteLength(JSON.stringify(value)) : walk.size
   if (bytes > maxPayloadBytes) return 'too-large'
   return { value, bytes, needsText: walk.needsText, isLongText: walk.longTextSize * 2 > walk.size }
 }
