@@ -191,7 +191,7 @@ export function takePayload(input: unknown, limits: PayloadLimits, freeze: boole
   }
   if (value === undefined) return walk.refusal
   if (walk.size > maxPayloadBytes) return 'too-large'
-  const bytes = walk.size + walk.doubt > maxPayloadBytes ? Buffer.byteLength(JSON.stringify(value)) : walk.size
+  const bytes = walk.size + walk.doubt >= maxPayloadBytes ? Buffer.byteLength(JSON.stringify(value)) : walk.size
   if (bytes > maxPayloadBytes) return 'too-large'
   return { value, bytes, needsText: walk.needsText, isLongText: walk.longTextSize * 2 > walk.size }
 }

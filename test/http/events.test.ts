@@ -25,7 +25,10 @@ test('a burst is counted in full and shown as a sample that keeps its one failur
   expect(busy.p50Ms).toBeGreaterThan(0)
   expect(busy.p99Ms).toBeGreaterThanOrEqual(busy.p50Ms)
   await eventually(async () => sum((await ops.get('/v1/stats')).body.samples, 'errorsPerSecond') > 0)
-  expect((await stream.next('workers')).workers).toMatchObject([{ pool: 'default', state: 'serving', embedded: true }])
+  // A list can be sent before the pool's process has opened its session.
+  let workers = []
+  while (workers.length === 0) workers = (await stream.next('workers')).workers
+  expect(workers).toMatchObject([{ pool: 'default', state: 'serving', embedded: true }])
 
   stream.close()
   await eventually(() => fleet.pipeline.observers.length === observers)
