@@ -20,9 +20,10 @@ beforeAll(async () => {
   // The suite cannot send a token, so a relay adds it.
   const relay = createServer((incoming, outgoing) => {
     const headers = { ...incoming.headers, authorization: `Bearer ${TOKENS.open}` }
-    const forwarded = request(`${server.url}/mcp`, { method: incoming.method, headers }, (response) =>
-      pipeline(response, outgoing.writeHead(response.statusCode!, response.headers), () => {}),
-    )
+    const forwarded = request(`${server.url}/mcp`, { method: incoming.method, headers }, (response) => {
+      if (outgoing.destroyed) response.destroy()
+      else pipeline(response, outgoing.writeHead(response.statusCode!, response.headers), () => {})
+    })
     pipeline(incoming, forwarded, () => {})
   })
   await once(relay.listen(0, '127.0.0.1'), 'listening')
