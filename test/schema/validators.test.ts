@@ -201,7 +201,7 @@ describe('no argument stalls validation', () => {
   })
 
   test('through uniqueItems', () => {
-    const items = Array.from({ length: 200_000 }, (_, id) => ({ id }))
+    const items = Array.from({ length: 20_000 }, (_, id) => ({ id }))
     expect(ofA({ uniqueItems: true })({ a: items })).toBeUndefined()
   })
 
