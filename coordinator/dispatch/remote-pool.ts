@@ -1,9 +1,8 @@
 import type { ToolFailure } from '../../shared/contract/types.ts'
 import { failure } from '../../shared/failures.ts'
 import { toolNameOf } from '../../shared/wire/messages.ts'
-import { decodeFrame, encodeFrame, type Frame } from '../../shared/wire/frames.ts'
+import { deliverFrame, encodeFrame, type Frame } from '../../shared/wire/frames.ts'
 import { EVERYONE, type Link, type LinkListener } from '../../shared/wire/link.ts'
-import { WireError } from '../../shared/wire/shape.ts'
 import type { Account, Dispatch, Route, Verdict } from './dispatch.ts'
 import type { ActiveVenue, Dispatcher } from './dispatcher.ts'
 import { RemoteWorker } from './remote-worker.ts'
@@ -95,17 +94,12 @@ export class RemotePool implements ActiveVenue, LinkListener {
   }
 
   receive(encoded: Uint8Array): void {
-    let frame: Frame | undefined
-    try {
-      frame = decodeFrame(encoded)
-      this.handle(frame)
-    } catch (error) {
-      if (!(error instanceof WireError)) throw error
-      this.lastWireFault = error.message
-      this.dispatcher.host.warn(`ignored a message from a worker of pool "${this.name}": ${error.message}`)
-      // A message is missing from the session now, and a call could wait for it for ever.
-      if (frame) this.lose(frame.from, `it sent a malformed message (${error.message})`, true)
-    }
+    const fault = deliverFrame(encoded, (frame) => this.handle(frame))
+    if (!fault) return
+    this.lastWireFault = fault.message
+    this.dispatcher.host.warn(`ignored a message from a worker of pool "${this.name}": ${fault.message}`)
+    // A message is missing from the session now, and a call could wait for it for ever.
+    if (fault.from) this.lose(fault.from, `it sent a malformed message (${fault.message})`, true)
   }
 
   reconnected(): void {

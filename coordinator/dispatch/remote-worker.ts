@@ -60,6 +60,10 @@ export class RemoteWorker {
     return this.isReplaced || this.credit.offer?.draining === true
   }
 
+  get state(): 'serving' | 'silent' | 'draining' {
+    return this.isDraining ? 'draining' : this.isSuspect ? 'silent' : 'serving'
+  }
+
   get isEmpty(): boolean {
     return this.calls.size === 0 && this.batch.length === 0
   }

@@ -23,7 +23,7 @@ function describeWorker(fleet: Fleet, pool: string, worker: RemoteWorker): Worke
     pool,
     host: offer.host,
     pid: offer.pid,
-    state: worker.isDraining ? 'draining' : worker.isSuspect ? 'silent' : 'serving',
+    state: worker.state,
     embedded: fleet.config.pools.get(pool)?.embedded ?? false,
     threads: offer.threads,
     busyThreads,

@@ -3,7 +3,6 @@ import type { Attributes, BatchObservableResult, Histogram, Meter } from '@opent
 import type { ToolExecutionResult } from '../../shared/contract/types.ts'
 import { type InstrumentSet, loopDelaySeconds, observe, processInstruments } from '../../shared/telemetry/meters.ts'
 import type { Pools } from '../dispatch/pools.ts'
-import type { RemoteWorker } from '../dispatch/remote-worker.ts'
 import type { Call } from '../pipeline/call.ts'
 import type { Pipeline } from '../pipeline/pipeline.ts'
 import { errorTypeOf, givenName, outcomeOf } from './outcome.ts'
@@ -110,13 +109,9 @@ function observeCoordinator(
       )
       result.observe(instruments.lost, pool.lostWorkers, attributes)
       for (const state of WORKER_STATES) {
-        const count = workers.filter((worker) => stateOf(worker) === state).length
+        const count = workers.filter((worker) => worker.state === state).length
         result.observe(instruments.workers, count, { ...attributes, state })
       }
     }
   })
-}
-
-function stateOf(worker: RemoteWorker): (typeof WORKER_STATES)[number] {
-  return worker.isDraining ? 'draining' : worker.isSuspect ? 'silent' : 'serving'
 }

@@ -60,6 +60,22 @@ export function decodeFrame(encoded: Uint8Array): Frame {
   return checkFrame(frame)
 }
 
+/** Hands a frame to `handle`. If it or a message in it is malformed, gives the fault, with the sender if that is known. */
+export function deliverFrame(
+  encoded: Uint8Array,
+  handle: (frame: Frame) => void,
+): { message: string; from: string | undefined } | undefined {
+  let frame: Frame | undefined
+  try {
+    frame = decodeFrame(encoded)
+    handle(frame)
+    return undefined
+  } catch (error) {
+    if (!(error instanceof WireError)) throw error
+    return { message: error.message, from: frame?.from }
+  }
+}
+
 /** Both sides send a heartbeat this often. */
 export function heartbeatMs(lostMs: number): number {
   return lostMs / 10

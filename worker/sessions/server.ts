@@ -1,7 +1,6 @@
-import { decodeFrame, encodeFrame, type Frame, type FrameOf, heartbeatMs } from '../../shared/wire/frames.ts'
+import { deliverFrame, encodeFrame, type Frame, type FrameOf, heartbeatMs } from '../../shared/wire/frames.ts'
 import { EVERYONE, type Host, type Link, type LinkListener } from '../../shared/wire/link.ts'
 import type { MessageOf } from '../../shared/wire/messages.ts'
-import { WireError } from '../../shared/wire/shape.ts'
 import type { Executor } from './executor.ts'
 import { Session, type SessionOwner } from './session.ts'
 
@@ -51,17 +50,12 @@ export class PoolServer implements LinkListener, SessionOwner {
   }
 
   receive(encoded: Uint8Array): void {
-    let frame: Frame | undefined
-    try {
-      frame = decodeFrame(encoded)
-      this.handle(frame)
-    } catch (error) {
-      if (!(error instanceof WireError)) throw error
-      this.options.host.warn(`ignored a message from a coordinator: ${error.message}`)
-      // A message is missing from the session now, so nothing more that it says can be relied on.
-      const session = frame && this.sessions.get(frame.from)
-      if (session) this.abandon(session)
-    }
+    const fault = deliverFrame(encoded, (frame) => this.handle(frame))
+    if (!fault) return
+    this.options.host.warn(`ignored a message from a coordinator: ${fault.message}`)
+    // A message is missing from the session now, so nothing more that it says can be relied on.
+    const session = fault.from && this.sessions.get(fault.from)
+    if (session) this.abandon(session)
   }
 
   reconnected(): void {
